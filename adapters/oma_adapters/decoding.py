@@ -18,6 +18,7 @@ _LAST_MILLISECOND = 253_402_214_400_000  # a day short of the last that datetime
 _DEEPEST_BRACKETS = 200
 _NUMBER = (int, float)
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 class BadInput(ValueError):
@@ -64,7 +65,7 @@ def check_brackets(text: str) -> None:
 
 
 def valid_text(text: str) -> str:
-    return _LONE_SURROGATE.sub("\ufffd", text)
+    return text if text.isascii() else _LONE_SURROGATE.sub("\ufffd", text)
 
 
 def millis(stamp: object) -> int | None:
@@ -84,7 +85,7 @@ def count(value: object) -> int:
 
 
 def digest(*parts: object) -> str:
-    return hashlib.blake2b(msgspec.json.encode(parts, order="sorted"), digest_size=12).hexdigest()
+    return hashlib.blake2b(_encode_sorted(parts), digest_size=12).hexdigest()
 
 
 def text_of(content: Any) -> str:

@@ -8,6 +8,7 @@ from oma_sidecar.query import records
 from oma_sidecar.query.filters import Filters
 from oma_sidecar.regexes import compile_regex
 from oma_sidecar.store.merge import Views
+from oma_sidecar.store.packing import VIEWS
 from tests import samples
 
 WORDS = [
@@ -62,7 +63,7 @@ def filled(pipeline, machine):
 
 
 def test_random_patterns(filled):
-    rows = filled.ask(lambda db: db.execute("SELECT id, hook, transcript FROM records").fetchall())
+    rows = filled.ask(lambda db: db.execute(f"SELECT id, {VIEWS} FROM records").fetchall())
     texts = {id: records.searchable(Views.stored(*views).merged()).encode() for id, *views in rows}
     chance, matched = random.Random(2), 0
     for _ in range(2500):

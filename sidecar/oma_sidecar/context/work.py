@@ -13,6 +13,7 @@ from oma_sidecar.projects import Location
 from oma_sidecar.query.file_history import Step, step_with
 from oma_sidecar.query.filters import Filters, short_id
 from oma_sidecar.store.merge import Views, before_id
+from oma_sidecar.store.packing import VIEWS
 
 ACTIVE_MS = 5 * 60 * 1000
 
@@ -96,7 +97,7 @@ class Work:
     def _select(self, condition: str, order: str, most: int) -> list[tuple[str, Sighting]]:
         where, values = self.filters.sql()
         query = f"""
-            SELECT id, hook, transcript FROM records r WHERE session_id = ? AND {condition} AND {where}
+            SELECT id, {VIEWS} FROM records r WHERE session_id = ? AND {condition} AND {where}
             ORDER BY ts {order}, position {order}, id {order} LIMIT ?
         """
         rows = self.db.execute(query, [self.session_id, *values, most])

@@ -19,6 +19,7 @@ from oma_sidecar.export.spans import (
 )
 from oma_sidecar.query.prices import PriceList
 from oma_sidecar.store.merge import Views
+from oma_sidecar.store.packing import VIEWS
 from oma_sidecar.store.rows import SELECT_RECORDS, record_in
 
 _ROWS_PER_STEP = 500
@@ -94,7 +95,7 @@ def _session(db: sqlite3.Connection, agent: str, session_id: str) -> tuple[Draft
     if response := one("ts, model, project, branch", "usage", "ts"):
         times.append(response[0])
         model, project, branch = response[1:]
-    if placed := one("hook, transcript", "records", "project IS NULL, ts"):
+    if placed := one(VIEWS, "records", "project IS NULL, ts"):
         seen = Views.stored(*placed).merged()
         project, branch = seen.project or project, seen.branch or branch
     if not times:

@@ -12,6 +12,7 @@ from msgspec import Struct
 from oma_adapters.records import PROMPT, Call, Sighting
 from oma_sidecar.context.intake import WILDCARD_MARK, actions_in, canonical, changes_of, subject_of
 from oma_sidecar.store.merge import Views, after_id, iso_time
+from oma_sidecar.store.packing import VIEWS
 
 CONFIRMED, INFERRED, FAILED = "confirmed", "inferred", "failed"
 
@@ -148,7 +149,7 @@ def _covers(touch: str, path: str) -> bool:
 
 
 def step_with(db: sqlite3.Connection, id: str) -> Step | None:
-    rows = db.execute("SELECT id, hook, transcript FROM records WHERE id IN (?, ?)", [id, after_id(id)])
+    rows = db.execute(f"SELECT id, {VIEWS} FROM records WHERE id IN (?, ?)", [id, after_id(id)])
     seen = {found: Views.stored(*views).merged() for found, *views in rows}
     before = seen.get(id)
     return Step(id, before, before.tool, seen.get(after_id(id))) if before and before.tool else None
@@ -178,8 +179,8 @@ def _change(db: sqlite3.Connection, step: Step, path: str) -> Change:
     from oma_sidecar.context.prompts import says_little, typed_part
 
     seen, command = step.before, subject_of(step.before).command
-    query = """
-        SELECT hook, transcript FROM records WHERE session_id = ? AND ts <= ? AND event = ? AND +agent = ?
+    query = f"""
+        SELECT {VIEWS} FROM records WHERE session_id = ? AND ts <= ? AND event = ? AND +agent = ?
         ORDER BY ts DESC LIMIT 5
     """
     rows = db.execute(query, [seen.session_id, seen.ts, PROMPT, seen.agent]).fetchall()

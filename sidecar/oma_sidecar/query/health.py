@@ -60,11 +60,11 @@ def calls_without_hook(db: sqlite3.Connection, agent: str, since: int) -> int:
     """Not counting those that the agent refused by itself, before any hook, or that touch nothing."""
     query = """
         SELECT count(*) FROM records r LEFT JOIN records result ON result.id = substr(r.id, 1, 23) || '1'
-        WHERE r.ts >= ? AND r.agent = ? AND r.event = 'tool.before' AND r.hook_rest IS NULL
-            AND json_extract(CAST(r.transcript_rest AS TEXT), '$.tool.kind') != 'other'
-            AND (coalesce(json_extract(CAST(result.transcript_rest AS TEXT), '$.tool.status'), 'ok')
+        WHERE r.ts >= ? AND r.agent = ? AND r.event = 'tool.before' AND r.hook IS NULL
+            AND json_extract(CAST(r.transcript AS TEXT), '$.tool.kind') != 'other'
+            AND (coalesce(json_extract(CAST(result.transcript AS TEXT), '$.tool.status'), 'ok')
                     IN ('ok', 'unknown')
-                OR json_extract(CAST(result.transcript_rest AS TEXT), '$.tool.exit_code') IS NOT NULL)
+                OR json_extract(CAST(result.transcript AS TEXT), '$.tool.exit_code') IS NOT NULL)
     """
     return int(db.execute(query, [since, agent]).fetchone()[0])
 
@@ -80,6 +80,6 @@ def folders_seen(db: sqlite3.Connection) -> list[str]:
 
 def last_hook(db: sqlite3.Connection, agent: str, since: int) -> int | None:
     query = """
-        SELECT ts FROM records WHERE ts >= ? AND agent = ? AND hook_rest IS NOT NULL ORDER BY ts DESC LIMIT 1
+        SELECT ts FROM records WHERE ts >= ? AND agent = ? AND hook IS NOT NULL ORDER BY ts DESC LIMIT 1
     """
     return next((ts for (ts,) in db.execute(query, [since, agent])), None)

@@ -9,8 +9,7 @@ from typing import Any
 from oma_adapters.records import AFTER, Record, Sighting
 from oma_sidecar.query.filters import Filters
 from oma_sidecar.query.sieve import Sieve, input_text
-from oma_sidecar.store.merge import Views
-from oma_sidecar.store.rows import SELECT_RECORDS, record_in
+from oma_sidecar.store.rows import SELECT_RECORDS, record_in, views_of
 
 Hit = tuple[Record, str]
 Spot = tuple[int, int, int]  # a place in the log: time, position and change number
@@ -96,7 +95,7 @@ def _hits(
     while some := rows.fetchmany(_ROWS_PER_SIFT):
         for seq in sieve.passing(some):
             row = db.execute(f"{SELECT_RECORDS} WHERE r.seq = ?", [seq]).fetchone()
-            seen = Views.stored(*row[3:5]).merged()
+            seen = views_of(row).merged()
             text = searchable(seen).encode()
             if text and (match := sieve.pattern.search(text)):
                 start = max(text.rfind(b"\n", 0, match.start()) + 1, match.start() - 40)

@@ -11,6 +11,7 @@ from oma_sidecar.privacy.fingerprints import BY_NAME
 from oma_sidecar.query.filters import Filters
 from oma_sidecar.query.records import searchable
 from oma_sidecar.store.merge import Views, before_id, iso_time
+from oma_sidecar.store.packing import VIEWS
 
 _PLACES_LISTED = 20
 
@@ -40,7 +41,7 @@ class Secret(Struct):
 def secrets(db: sqlite3.Connection, filters: Filters) -> list[Secret]:
     """The one that was seen last comes last."""
     where, values = filters.sql()
-    query = f"SELECT id, hook, transcript FROM records r WHERE r.redacted AND {where} ORDER BY r.ts, r.id"
+    query = f"SELECT id, {VIEWS} FROM records r WHERE r.redacted AND {where} ORDER BY r.ts, r.id"
     events: dict[tuple[str, str, str | None], dict[str, tuple[str, int, str]]] = defaultdict(dict)
     for id, *stored in db.execute(query, values):
         seen = Views.stored(*stored).merged()
@@ -58,7 +59,7 @@ def secrets(db: sqlite3.Connection, filters: Filters) -> list[Secret]:
 
 
 def _sighting(db: sqlite3.Connection, id: str) -> Sighting | None:
-    row = db.execute("SELECT hook, transcript FROM records WHERE id = ?", [id]).fetchone()
+    row = db.execute(f"SELECT {VIEWS} FROM records WHERE id = ?", [id]).fetchone()
     return Views.stored(*row).merged() if row else None
 
 

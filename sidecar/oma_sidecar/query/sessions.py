@@ -7,6 +7,7 @@ from msgspec import Struct
 from oma_sidecar.context.prompts import typed_part
 from oma_sidecar.query.filters import Filters
 from oma_sidecar.store.merge import Views, iso_time
+from oma_sidecar.store.packing import VIEWS
 
 
 class Session(Struct):
@@ -56,7 +57,7 @@ def summary(db: sqlite3.Connection, agent: str, session_id: str) -> Session:
     ).fetchone()
     among = "AND event = 'prompt.user'" if prompts else ""
     first_id = f"SELECT seq FROM records {own} {among} ORDER BY project IS NULL, ts, position LIMIT 1"
-    views = db.execute(f"SELECT hook, transcript FROM records WHERE seq = ({first_id})", key).fetchone()
+    views = db.execute(f"SELECT {VIEWS} FROM records WHERE seq = ({first_id})", key).fetchone()
     (tokens,) = db.execute(
         f"SELECT coalesce(sum(input + cache_read + cache_write + output), 0) FROM usage {own}", key
     ).fetchone()

@@ -50,7 +50,7 @@ def required_words(pattern: str) -> list[str]:
 
 
 class Sieve:
-    COLUMNS = "hook_rest, transcript_rest"
+    COLUMNS = "hook, transcript"
 
     def __init__(self, pattern: Any) -> None:
         self.pattern, source = pattern, pattern.pattern.decode()

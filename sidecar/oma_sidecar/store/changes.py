@@ -7,11 +7,16 @@ from msgspec.structs import replace
 
 from oma_adapters.decoding import digest
 from oma_adapters.records import AFTER, BEFORE, TRANSCRIPT, Record, Sighting
-from oma_sidecar.store.merge import Views, after_id, before_id, better, record_id
+from oma_sidecar.store.merge import Views, before_id, better, record_id
+from oma_sidecar.store.packing import pack
 from oma_sidecar.store.pairing import arrange
 from oma_sidecar.store.pruned import number_of
 
 RESTORED = "restored"  # the key and the mark of what was rescued from the JSONL log, which has neither
+
+# sqlite3 looks for an adapter for each None, bool and bytes, which takes a third of an insert's time.
+# So rows hold integers, bytearrays, and NaN, which SQLite stores as NULL.
+_NULL = float("nan")
 
 
 class Stored(NamedTuple):
@@ -48,14 +53,16 @@ class Changes:
         self.keyed = [(record_id(s, s.key), s) for s in sightings if not s.looks_like]
         self.alike = [sighting for sighting in sightings if sighting.looks_like]
 
-    def ids_to_fetch(self) -> list[str]:
-        return list({id[:-1] + digit for id, s in self.keyed for digit in ("01" if s.tool else "0")})
+    def stems_to_fetch(self) -> set[str]:
+        """Ids less their last digit, so that a call's two records are found together."""
+        return {id[:-1] for id, _ in self.keyed}
 
     def apply(self, stored: dict[str, Stored]) -> Writes:
         known = {id: row.views for id, row in stored.items()}
         wanted: dict[str, Views] = {}
         for id, sighting in self.keyed:
-            wanted[id] = (wanted.get(id) or known.get(id) or Views()).including(sighting)
+            views = wanted.get(id) or known.get(id)
+            wanted[id] = views.including(sighting) if views else Views.of(sighting)
         if self.alike:
             for id, views in self.rearranged(stored).items():
                 if (hook := id in known and known[id].hook) and hook.key == RESTORED and not hook.looks_like:
@@ -65,23 +72,25 @@ class Changes:
                 wanted[id] = views
         gone = [id for id, row in stored.items() if row.likeness and id not in wanted]
 
-        changed = [id for id, views in wanted.items() if views != known.get(id)]
+        changed = {id: views for id, views in wanted.items() if id not in known or views != known[id]}
+        current = {id: known[id] for id in known.keys() - gone} | wanted
         # An after shows its before's input and verdict, so it may be revised along with it.
-        afters = [after for id in changed if (after := after_id(id)) in stored and after not in gone]
-        current, rows, records = {id: known[id] for id in known.keys() - gone} | wanted, [], []
+        changed |= {id: current[id] for id in stored if id in current and before_id(id) in changed}
+        rows, records = [], []
         touches: list[tuple[Any, ...]] = []
         last: dict[tuple[str, str, str], int] = {}
-        for id in dict.fromkeys([*changed, *afters]):
-            old, seen = stored.get(id), current[id].merged()
-            record = _record(id, old.rev if old else 0, current)
-            is_revised = not old or record != _record(id, old.rev, known)
-            record.rev += is_revised
-            rows.append(row_of(record, current[id], seen, old.seq if old and not is_revised else None))
+        for id, views in changed.items():
+            seen, record, seq = views.merged(), _record(id, 1, current), None
+            if old := stored.get(id):
+                is_same = record == _record(id, 1, known)
+                record.rev, seq = (old.rev, old.seq) if is_same else (old.rev + 1, None)
+            rows.append(row_of(record, views, seen, seq))
             records.append(record)
             if seen.touches:
                 touches += [(id, path, seen.ts) for path in seen.touches]
             session = (seen.project or "", seen.agent, seen.session_id)
-            last[session] = max(seen.ts, last.get(session, 0))
+            if seen.ts >= last.get(session, 0):
+                last[session] = seen.ts
         return Writes(rows, records, gone, touches, [(*session, ts) for session, ts in last.items()])
 
     def rearranged(self, stored: dict[str, Stored]) -> dict[str, Views]:
@@ -106,8 +115,9 @@ def _record(id: str, rev: int, views: dict[str, Views]) -> Record:
 
 def row_of(record: Record, views: Views, seen: Sighting, seq: int | None) -> tuple[Any, ...]:
     call = record.tool if record.event == BEFORE else None
+    hook, transcript = views.hook, views.transcript
     return (
-        seq,
+        _NULL if seq is None else seq,
         record.id,
         record.rev,
         seen.ts,
@@ -117,10 +127,11 @@ def row_of(record: Record, views: Views, seen: Sighting, seq: int | None) -> tup
         seen.session_id,
         seen.cwd,
         seen.project,
-        bool(call and call.blocked),
-        bool(call and call.unenforced),
-        bool(seen.secrets),
-        likeness_of(seen),
-        RESTORED if seen.key == RESTORED else mark_of(views.transcript),
-        *views.encoded(seen),
+        1 if call and call.blocked else 0,
+        1 if call and call.unenforced else 0,
+        1 if seen.secrets else 0,
+        likeness_of(seen) if seen.looks_like else _NULL,
+        RESTORED if seen.key == RESTORED else mark_of(transcript) or _NULL,
+        bytearray(pack(hook, seen)) if hook else _NULL,
+        bytearray(pack(transcript, seen)) if transcript else _NULL,
     )

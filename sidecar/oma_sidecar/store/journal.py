@@ -8,7 +8,7 @@ from pathlib import Path
 
 from oma_adapters import oh_my_agent
 from oma_sidecar.files import stamp_of
-from oma_sidecar.store.rows import SELECT_RECORDS, json_line, record_in
+from oma_sidecar.store.rows import SELECT_RECORDS, json_lines, record_in
 from oma_sidecar.store.store import Store
 
 _ROWS_PER_STEP = 1000
@@ -33,11 +33,11 @@ async def append_some(store: Store) -> int:
     days = defaultdict(list)
     for record in records:
         if record.sources != [oh_my_agent.SOURCE]:  # its own line is there already
-            days[record.ts[:10]].append(json_line(record))
+            days[record.ts[:10]].append(record)
     store.home.audit.mkdir(mode=0o700, exist_ok=True)
     folder = store.home.audit.resolve()
     with ExitStack() as undo:  # a full disk leaves no half line, and no line to be written twice
-        marks = [_append(folder / f"{day}.jsonl", lines, undo) for day, lines in days.items()]
+        marks = [_append(folder / f"{day}.jsonl", json_lines(some), undo) for day, some in days.items()]
         async with store.transaction() as db:
             await db.executemany(_STILL_READ, filter(None, marks))
             await db.execute("UPDATE journal SET seq = ?", [rows[-1][0]])
@@ -45,14 +45,14 @@ async def append_some(store: Store) -> int:
     return len(rows)
 
 
-def _append(path: Path, lines: list[bytes], undo: ExitStack) -> dict[str, object] | None:
+def _append(path: Path, lines: bytes, undo: ExitStack) -> dict[str, object] | None:
     """Return the values for _STILL_READ, unless somebody else wrote meanwhile."""
     with open(path, "a+b", buffering=0, opener=partial(os.open, mode=0o600)) as file:
         size = file.seek(0, os.SEEK_END)
         before = stamp_of(path)
         undo.callback(os.truncate, path, size)
         file.seek(max(0, size - 1))
-        rest = memoryview(b"".join([b"" if file.read(1) in (b"", b"\n") else b"\n", *lines]))
+        rest = memoryview(lines if file.read(1) in (b"", b"\n") else b"\n" + lines)
         expected = size + len(rest)
         while rest:
             rest = rest[file.write(rest) :]

@@ -6,14 +6,13 @@ field from the source that owns it.
 
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import cast
 
 import msgspec
 from msgspec.structs import replace
 
 from oma_adapters.decoding import digest
 from oma_adapters.records import AFTER, BEFORE, TRANSCRIPT, Call, Record, Sighting, Tool
-from oma_sidecar.store.packing import pack, unpack
+from oma_sidecar.store.packing import unpack
 
 _STRICTNESS = {None: 0, "allow": 1, "ask": 2, "deny": 3}
 _EPOCH = datetime.fromtimestamp(0, UTC).replace(tzinfo=None)
@@ -59,13 +58,13 @@ class Views(msgspec.Struct, gc=False):
     transcript: Sighting | None = None
 
     @classmethod
-    def stored(cls, hook: bytes | None, transcript: bytes | None) -> "Views":
-        return cls(unpack(hook) if hook else None, unpack(transcript) if transcript else None)
+    def stored(cls, hook: bytes | None, transcript: bytes | None, shared: bytes) -> "Views":
+        """From the columns that `packing.VIEWS` selects."""
+        return cls(unpack(hook, shared) if hook else None, unpack(transcript, shared) if transcript else None)
 
-    def encoded(self, merged: Sighting) -> tuple[bytes | None, bytes | None]:
-        """For a row whose columns come from `merged`."""
-        hook, transcript = self.hook, self.transcript
-        return pack(hook, merged) if hook else None, pack(transcript, merged) if transcript else None
+    @classmethod
+    def of(cls, sighting: Sighting) -> "Views":
+        return cls(None, sighting) if sighting.source == TRANSCRIPT else cls(sighting)
 
     def including(self, sighting: Sighting) -> "Views":
         if sighting.source == TRANSCRIPT:
@@ -77,8 +76,8 @@ class Views(msgspec.Struct, gc=False):
 
     def merged(self) -> Sighting:
         hook, transcript = self.hook, self.transcript
-        if not (hook and transcript):
-            return cast(Sighting, hook or transcript)
+        if hook is None or transcript is None:
+            return hook or transcript  # type: ignore[return-value]
         inferred, ts = min((hook.ts_inferred, hook.ts), (transcript.ts_inferred, transcript.ts))
         merged = replace(hook, ts=ts, ts_inferred=inferred, position=transcript.position)
         merged.branch = hook.branch or transcript.branch
@@ -121,12 +120,12 @@ class Views(msgspec.Struct, gc=False):
                 call.blocked,
                 call.decision,
                 call.reason,
-                rule=call.rule,
-                unenforced=call.decision is not None and not judged_live,
-                status="denied" if call.blocked and outcome.status else outcome.status,
-                output=outcome.output,
-                exit_code=outcome.exit_code,
-                truncated=truncated,
+                call.rule,
+                call.decision is not None and not judged_live,
+                "denied" if call.blocked and outcome.status else outcome.status,
+                outcome.output,
+                outcome.exit_code,
+                truncated,
             )
         return Record(
             1,
@@ -140,13 +139,13 @@ class Views(msgspec.Struct, gc=False):
             seen.project,
             seen.worktree,
             seen.branch,
-            [sighting.source for sighting in self.sightings()],
-            subagent_id=seen.subagent_id,
-            ts_inferred=seen.ts_inferred,
-            kind=seen.kind,
-            text=seen.text,
-            tool=tool,
-            truncated=truncated,
+            [seen.source, TRANSCRIPT] if self.hook and self.transcript else [seen.source],
+            seen.subagent_id,
+            seen.ts_inferred,
+            seen.kind,
+            seen.text,
+            tool,
+            truncated,
         )
 
 
@@ -155,7 +154,7 @@ def ms_of(iso: str) -> int:
 
 
 def iso_time(ts: int) -> str:
-    return f"{_iso_minute(ts // 60_000)}:{ts // 1000 % 60:02}.{ts % 1000:03}Z"
+    return "%s:%02d.%03dZ" % (_iso_minute(ts // 60_000), ts // 1000 % 60, ts % 1000)  # noqa: UP031  # quicker
 
 
 @lru_cache(maxsize=64)

@@ -23,8 +23,19 @@ _compressor = zstd.ZstdCompressor(1)
 _decode = msgspec.json.Decoder(Sighting).decode
 
 
+def views_in(table: str) -> str:
+    """The columns to select for a row's sightings: the two packed ones, and what was left out of both."""
+    shared = ("agent", "event", "ts", "position", "session_id", "cwd", "project")
+    prefix = table and f"{table}."
+    pairs = ", ".join(f"'{name}', {prefix}{name}" for name in shared)
+    return f"{prefix}hook, {prefix}transcript, CAST(json_object('source', '{TRANSCRIPT}', {pairs}) AS BLOB)"
+
+
+VIEWS = views_in("")
+
+
 def pack(sighting: Sighting, row: Sighting) -> bytes:
-    """Leaves out what the row's columns hold, which the table puts back, and a key that is the call's id."""
+    """Leaves out what the row's columns hold, and a key that is the call's id."""
     rest: Any = replace(sighting)
     rest.agent = rest.event = UNSET
     if sighting.source == TRANSCRIPT:
@@ -52,9 +63,9 @@ def unpacked(packed: bytes) -> bytes:
         raise BadContent("a record cannot be read") from None
 
 
-def unpack(data: bytes) -> Sighting:
+def unpack(data: bytes, shared: bytes) -> Sighting:
     try:
-        sighting = _decode(data)
+        sighting = _decode(b"%b,%b" % (shared[:-1], data[1:]))  # a key that comes again overrides the first
         if (call := sighting.tool) and not sighting.key:
             sighting.key = f"call {call.call_id}"
         if call and call.packed:

@@ -22,7 +22,7 @@ def arrange(sightings: Iterable[Sighting], pruned: int = 0) -> dict[str, Views]:
 
     written, hooked = select(True, False), select(False, False)
     many, few = (written, hooked) if len(written) >= len(hooked) else (hooked, written)
-    starts = [Views().including(sighting) for sighting in many]
+    starts = [Views.of(sighting) for sighting in many]
     for sighting, slot in _align(few, [sighting.ts for sighting in many], nearest=True):
         starts[slot] = starts[slot].including(sighting)
 

@@ -23,6 +23,7 @@ from oma_sidecar.home import Home
 from oma_sidecar.store.changes import RESTORED, row_of
 from oma_sidecar.store.damage import RESCUE, BadContent, alarm
 from oma_sidecar.store.merge import Views, record_id
+from oma_sidecar.store.packing import VIEWS
 from oma_sidecar.store.schema import migrate
 
 _UNREADABLE = (sqlite3.DatabaseError, ValueError, TypeError, OverflowError, MemoryError)
@@ -111,7 +112,7 @@ def _fill(new: sqlite3.Connection, old: sqlite3.Connection, home: Home, aside: P
                 new.execute(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(row))})", row)
     # Followers need change numbers that never go back, and the last one may be lost.
     logged_until, renewed = next(_rows(old, "journal"), [None])[0], time.time_ns() // 10**6
-    for seq, id, rev, *stored in _rows(old, "records", "seq, id, rev, hook, transcript"):
+    for seq, id, rev, *stored in _rows(old, "records", f"seq, id, rev, {VIEWS}"):
         with suppress(*_UNREADABLE):
             is_unlogged = isinstance(logged_until, int) and seq > logged_until
             _add(new, id, rev, Views.stored(*stored), seq + renewed * is_unlogged)

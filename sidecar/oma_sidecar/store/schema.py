@@ -12,62 +12,66 @@ from oma_sidecar.store.damage import BadContent, Damaged, noticing_damage
 QUARTER_MS, LONG_PROMPT = 900_000, 200_000  # stored sums depend on these
 
 
+def _group(row: str) -> str:
+    """The key of the sums that a row of `usage` counts in."""
+    return f"""
+        {row}.session_id, {row}.agent, {row}.model, coalesce({row}.project, ''), coalesce({row}.branch, ''),
+        {row}.ts / {QUARTER_MS}, {_size(row)} > {LONG_PROMPT}
+    """
+
+
+def _size(row: str) -> str:
+    return f"{row}.input + {row}.cache_read + {row}.cache_write"
+
+
 def _summing(row: str, sign: str) -> str:
     """A trigger's statement that adds a row of `usage` to its sums, or takes it away."""
     counts = ("input", "cache_read", "cache_write", "cache_write_1h", "output", "estimated")
-    size = f"{row}.input + {row}.cache_read + {row}.cache_write"
     return f"""
         INSERT INTO usage_sums VALUES (
-            {row}.session_id, {row}.agent, {row}.model, coalesce({row}.project, ''),
-            coalesce({row}.branch, ''), {row}.ts / {QUARTER_MS}, {size} > {LONG_PROMPT}, {size},
-            {sign}1, {", ".join(f"{sign}{row}.{name}" for name in counts)}
+            {_group(row)}, {_size(row)}, {sign}1, {", ".join(f"{sign}{row}.{name}" for name in counts)}
         ) ON CONFLICT DO UPDATE SET largest = max(largest, excluded.largest),
             {", ".join(f"{name} = {name} + excluded.{name}" for name in ("responses", *counts))};
     """
 
 
+_GROUP = "session_id, agent, model, project, branch, quarter, is_long"
 _ADD_NEW = _summing("new", "+")
-_SUBTRACT_OLD = (
-    _summing("old", "-") + "DELETE FROM usage_sums WHERE session_id = old.session_id AND responses = 0;"
-)
+_SUBTRACT_OLD = f"""
+    {_summing("old", "-")}
+    DELETE FROM usage_sums WHERE ({_GROUP}) = ({_group("old")}) AND responses = 0;
+"""
+# The default, ABORT, makes a statement copy each page that it changes. We roll back whole transactions.
+_REQUIRED = "NOT NULL ON CONFLICT FAIL"
 
 # Append only. `user_version` counts the migrations that a database has had.
 MIGRATIONS = [
     f"""
     CREATE TABLE records (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT,  -- renewed with rev, so that followers see each change
-        id TEXT NOT NULL UNIQUE,
-        rev INTEGER NOT NULL,
-        ts INTEGER NOT NULL,
-        position INTEGER NOT NULL,
-        agent TEXT NOT NULL,
-        event TEXT NOT NULL,
-        session_id TEXT NOT NULL,
+        seq INTEGER PRIMARY KEY ON CONFLICT REPLACE AUTOINCREMENT,  -- renewed with rev, for followers
+        id TEXT {_REQUIRED} UNIQUE ON CONFLICT REPLACE,
+        rev INTEGER {_REQUIRED},
+        ts INTEGER {_REQUIRED},
+        position INTEGER {_REQUIRED},
+        agent TEXT {_REQUIRED},
+        event TEXT {_REQUIRED},
+        session_id TEXT {_REQUIRED},
         cwd TEXT,
         project TEXT,
-        blocked INTEGER NOT NULL,
-        unenforced INTEGER NOT NULL,
-        redacted INTEGER NOT NULL,
+        blocked INTEGER {_REQUIRED},
+        unenforced INTEGER {_REQUIRED},
+        redacted INTEGER {_REQUIRED},
         likeness TEXT,  -- shared by the records whose sightings are paired by time
         mark TEXT,      -- in those, the identity of the transcript's sighting
-        hook_rest BLOB,  -- the best sighting from each source, as JSON, less what the columns above say
-        transcript_rest BLOB,
-        -- Those sightings whole, to be merged on reading. A key that comes again overrides the first.
-        shared TEXT AS (rtrim(json_object(
-            'agent', agent, 'source', 'transcript', 'event', event, 'ts', ts, 'position', position,
-            'session_id', session_id, 'cwd', cwd, 'project', project
-        ), '}}') || ','),
-        hook BLOB AS (iif(hook_rest IS NULL, NULL, CAST(shared || substr(hook_rest, 2) AS BLOB))),
-        transcript BLOB AS (
-            iif(transcript_rest IS NULL, NULL, CAST(shared || substr(transcript_rest, 2) AS BLOB))
-        )
+        hook BLOB,      -- the best sighting from each source, as in packing.py
+        transcript BLOB
     );
     CREATE INDEX records_by_time ON records (ts, position);
     CREATE INDEX records_by_session ON records (session_id, ts, event);
     CREATE INDEX records_blocked ON records (ts, position) WHERE blocked;
     CREATE INDEX records_unenforced ON records (ts, position) WHERE unenforced;
     CREATE INDEX records_without_hook ON records (agent, ts)
-        WHERE hook_rest IS NULL AND event = 'tool.before';
+        WHERE hook IS NULL AND event = 'tool.before';
     CREATE INDEX records_redacted ON records (ts) WHERE redacted;
     CREATE INDEX records_by_likeness ON records (likeness) WHERE likeness IS NOT NULL;
     CREATE INDEX records_by_mark ON records (mark) WHERE mark IS NOT NULL;
@@ -128,7 +132,7 @@ MIGRATIONS = [
         cache_write_1h INTEGER NOT NULL,
         output INTEGER NOT NULL,
         estimated INTEGER NOT NULL,
-        PRIMARY KEY (session_id, agent, model, project, branch, quarter, is_long)
+        PRIMARY KEY ({_GROUP})
     ) WITHOUT ROWID;
     CREATE TRIGGER usage_added AFTER INSERT ON usage BEGIN {_ADD_NEW} END;
     CREATE TRIGGER usage_changed AFTER UPDATE ON usage BEGIN {_SUBTRACT_OLD} {_ADD_NEW} END;

@@ -20,6 +20,7 @@ from oma_sidecar.privacy.scrubbed import MARK, Rewrite, remember, rewritten, rew
 from oma_sidecar.privacy.values import CUT
 from oma_sidecar.store.erasing import backups, logs, rebuild, rewrite_log
 from oma_sidecar.store.merge import Views
+from oma_sidecar.store.packing import VIEWS, pack
 from oma_sidecar.store.rows import json_line
 
 _PLACES = {
@@ -28,7 +29,7 @@ _PLACES = {
     "activity": ("project",),
     "folders": ("path",),
 }
-_REWRITE = "UPDATE records SET cwd = ?, project = ?, hook_rest = ?, transcript_rest = ? WHERE seq = ?"
+_REWRITE = "UPDATE records SET cwd = ?, project = ?, hook = ?, transcript = ? WHERE seq = ?"
 _IDENTITY = {"v", "id", "rev", "ts", "agent", "event", "session_id", "subagent_id", "sources", "kind"}
 _CONTENT_OF_TOOL = ("input", "output", "reason")
 _BLANKED = ("spool/*", "logs/*", "briefs/**/*", "run/approvals/*", "oma.db.damaged-*")
@@ -80,7 +81,7 @@ def _without(forms: list[str], text: str) -> str:
 
 def _scrub_database(db: sqlite3.Connection, remove: Rewrite) -> int:
     changed, last = 0, 0
-    query = f"SELECT seq, hook, transcript FROM records WHERE seq > ? ORDER BY seq LIMIT {_ROWS_PER_COMMIT}"
+    query = f"SELECT seq, {VIEWS} FROM records WHERE seq > ? ORDER BY seq LIMIT {_ROWS_PER_COMMIT}"
     while rows := db.execute(query, [last]).fetchall():
         with db:
             for last, *stored in rows:
@@ -94,7 +95,8 @@ def _scrub_database(db: sqlite3.Connection, remove: Rewrite) -> int:
                     db.execute("DELETE FROM records WHERE seq = ?", [last])
                 else:
                     seen = new.merged()
-                    db.execute(_REWRITE, [seen.cwd, seen.project, *new.encoded(seen), last])
+                    packed = [view and pack(view, seen) for view in (new.hook, new.transcript)]
+                    db.execute(_REWRITE, [seen.cwd, seen.project, *packed, last])
     db.create_function("scrubbed", 1, lambda text: text and remove(text))
     with db:
         for table, column in ((table, column) for table, columns in _PLACES.items() for column in columns):

@@ -18,6 +18,7 @@ from oma_sidecar.home import Home
 from oma_sidecar.store import pruned
 from oma_sidecar.store.changes import RESTORED, Changes, Stored, likeness_of, mark_of
 from oma_sidecar.store.merge import Views
+from oma_sidecar.store.packing import VIEWS
 from oma_sidecar.store.parcel import Parcel, Progress
 from oma_sidecar.store.schema import connect_read_only, migrate
 
@@ -32,14 +33,15 @@ _UNSTORABLE = (
     sqlite3.IntegrityError,
     sqlite3.DataError,
 )
-_STORED = "SELECT id, seq, rev, likeness, hook, transcript FROM records"
+_STORED = f"SELECT id, seq, rev, likeness, {VIEWS} FROM records"
 _BY_ID = f"{_STORED} WHERE id IN (SELECT value FROM json_each(?))"
+_BY_STEM = f"""{_STORED}, (SELECT value FROM json_each(?)) WHERE id BETWEEN value || '0' AND value || '1'"""
 _BY_LIKENESS = f"""{_STORED} WHERE likeness IN (
     SELECT value FROM json_each(?)
     UNION SELECT likeness FROM records WHERE mark IN (SELECT value FROM json_each(?))
 )"""
 _PRUNED = "SELECT key, slots FROM pruned WHERE key IN (SELECT value FROM json_each(?))"
-_WRITE_RECORD = "INSERT OR REPLACE INTO records VALUES ROWS"
+_WRITE_RECORD = "INSERT INTO records VALUES ROWS"  # the table replaces a row with the same id
 _WRITE_ACTIVITY = "INSERT INTO activity VALUES ROWS ON CONFLICT DO UPDATE SET last = max(last, excluded.last)"
 # A response is written as it streams, and copied by forks: the fullest count wins, then the original.
 _USAGE_RANK = (
@@ -155,8 +157,8 @@ class Store:
         self.folders |= folders
         if len(self.unlogged) > _UNLOGGED_KEPT:
             self.unlogged.clear()
-        self.unlogged.update((record.id, record) for record in records)
-        return sum(row[1] not in stored for row in rows) - len(gone)
+        self.unlogged |= {record.id: record for record in records}
+        return len({record.id for record in records} - stored.keys()) - len(gone)
 
     async def _unpruned(self, sightings: list[Sighting]) -> tuple[Changes, set[int]]:
         """Also the numbers of those that are too old, so that their copies and results stay out as well."""
@@ -187,7 +189,7 @@ class Store:
                 stored[id] = Stored(seq, rev, likeness, Views.stored(*views))
 
         if changes.keyed:
-            await fetch(_BY_ID, changes.ids_to_fetch())
+            await fetch(_BY_STEM, sorted(changes.stems_to_fetch()))
         if changes.alike:
             await fetch(_BY_LIKENESS, *(set(map(find, changes.alike)) for find in (likeness_of, mark_of)))
             if self._has_restored:  # those have no likeness to be found by
