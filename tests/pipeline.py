@@ -6,7 +6,7 @@ from contextlib import closing
 
 import msgspec
 
-from oma_sidecar.daemon.worker import Request, read_source
+from oma_sidecar.daemon.worker import Request, decode_parcel, encode_parcel, read_source
 from oma_sidecar.home import Home
 from oma_sidecar.hooks.frames import Header
 from oma_sidecar.hooks.handler import Handler
@@ -52,7 +52,7 @@ class Pipeline:
             for parcel in read_source(
                 Request(reader, path, saved and saved[0]), self.home, None, float("inf"), Hindsight(self.home)
             ):
-                self.runner.run(self.store.commit(parcel))
+                self.runner.run(self.store.commit(decode_parcel(encode_parcel(parcel))))
 
     def write_journal(self):
         while self.runner.run(journal.append_some(self.store)):

@@ -1,6 +1,5 @@
 """Tolerant decoding, done once at the boundary: past here, text is valid Unicode."""
 
-import hashlib
 import json
 import re
 from datetime import UTC, datetime
@@ -9,6 +8,11 @@ from itertools import accumulate
 from typing import Any, TypeVar
 
 import msgspec
+
+try:  # hashlib would load OpenSSL, which costs a hook 4 ms and the worker 3 MB
+    from _blake2 import blake2b as blake2b
+except ImportError:
+    from hashlib import blake2b as blake2b
 
 T = TypeVar("T")
 
@@ -75,17 +79,26 @@ def millis(stamp: object) -> int | None:
             moment = datetime.fromisoformat(stamp)
         except ValueError:
             return None
-        stamp = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+        number = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+        return number if 0 < number < _LAST_MILLISECOND else None
     return int(stamp) if isinstance(stamp, _NUMBER) and 0 < stamp < _LAST_MILLISECOND else None
 
 
 def count(value: object) -> int:
     """A token count that is safe to add up in SQLite."""
+    if type(value) is int:
+        return value if 0 <= value < 2**40 else 0
     return int(value) if isinstance(value, _NUMBER) and 0 <= value < 2**40 else 0
 
 
 def digest(*parts: object) -> str:
-    return hashlib.blake2b(_encode_sorted(parts), digest_size=12).hexdigest()
+    return blake2b(_encode_sorted(parts), digest_size=12).hexdigest()
+
+
+def sha256(data: bytes) -> str:
+    import hashlib
+
+    return hashlib.sha256(data).hexdigest()
 
 
 def text_of(content: Any) -> str:
@@ -113,4 +126,7 @@ def field(value: Any, *path: str) -> Any:
 
 def string(value: Any, *names: str) -> str | None:
     """The first of these keys that holds text."""
-    return next((text for name in names if isinstance(text := field(value, name), str) and text), None)
+    for name in names if isinstance(value, dict) else ():
+        if isinstance(text := value.get(name), str) and text:
+            return text
+    return None

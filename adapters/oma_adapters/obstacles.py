@@ -1,6 +1,5 @@
 """Why an agent would skip hooks that are in place. Read from its files: asking it would write to them."""
 
-import hashlib
 import json
 import re
 import tomllib
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 
 from oma_adapters import claude, codex, gemini
 from oma_adapters.codex.hooks import EVENTS as CODEX_EVENTS
-from oma_adapters.decoding import field
+from oma_adapters.decoding import field, sha256
 from oma_adapters.hook_command import runs_shim
 from oma_adapters.protocol import Host
 
@@ -115,7 +114,7 @@ def _codex_hash(label: str, group: dict[str, Any], handler: dict[str, Any]) -> s
     if group.get("matcher") is not None and label != "user_prompt_submit":
         definition["matcher"] = group["matcher"]
     text = json.dumps(definition, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    return f"sha256:{hashlib.sha256(text.encode(errors='replace')).hexdigest()}"
+    return f"sha256:{sha256(text.encode(errors='replace'))}"
 
 
 def _gemini(host: Host, shim: Path, project: Path | None) -> Iterator[Obstacle]:

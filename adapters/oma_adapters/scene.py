@@ -27,7 +27,18 @@ class Scene(Struct):
         """Without a time, an event is placed just after the one before it."""
         self.ts, self.ts_inferred = ts or self.ts + 1, ts is None
 
-    def sighting(self, event: str, key: str, **details: Any) -> Sighting:
+    def sighting(
+        self,
+        event: str,
+        key: str,
+        *,
+        looks_like: str | None = None,
+        weight: int = 0,
+        kind: str | None = None,
+        text: str | None = None,
+        tool: Call | None = None,
+    ) -> Sighting:
+        # By position: so many keywords would take several times as long.
         return Sighting(
             self.agent,
             self.source,
@@ -35,13 +46,19 @@ class Scene(Struct):
             key,
             self.ts,
             self.session_id,
-            origin=self.origin,
-            position=self.position,
-            ts_inferred=self.ts_inferred,
-            subagent_id=self.subagent_id,
-            cwd=self.cwd,
-            branch=self.branch,
-            **details,
+            looks_like,
+            weight,
+            self.origin,
+            self.position,
+            self.ts_inferred,
+            self.subagent_id,
+            self.cwd,
+            None,
+            None,
+            self.branch,
+            kind,
+            text,
+            tool,
         )
 
     def start(self) -> Sighting:
@@ -58,19 +75,30 @@ class Scene(Struct):
     def note(self, key: str, kind: str, text: str) -> Sighting:
         return self.sighting(NOTE, f"{kind} {key}", kind=kind, text=text, weight=len(text))
 
-    def before(self, key: str, call: Call, **details: Any) -> Sighting:
-        return self.sighting(BEFORE, f"call {key}", tool=call, **details)
+    def before(self, key: str, call: Call, *, looks_like: str | None = None, weight: int = 0) -> Sighting:
+        return self.sighting(BEFORE, f"call {key}", tool=call, looks_like=looks_like, weight=weight)
 
-    def after(self, key: str, call: Call, **details: Any) -> Sighting:
-        return self.sighting(AFTER, f"call {key}", tool=call, **details)
+    def after(self, key: str, call: Call, *, looks_like: str | None = None, weight: int = 0) -> Sighting:
+        return self.sighting(AFTER, f"call {key}", tool=call, looks_like=looks_like, weight=weight)
 
     def plan(self, key: str, steps: Any) -> list[Sighting]:
         lines = [f"[{mark}] {words}" for mark, words in items_of(steps).values()]
         return [self.note(key, "plan", "\n".join(lines))] if lines else []
 
-    def usage(self, key: str, model: str | None, **tokens: Any) -> list[Usage]:
-        if not any(tokens.values()):
+    def usage(
+        self,
+        key: str,
+        model: str | None,
+        *,
+        input: int = 0,
+        cache_read: int = 0,
+        cache_write: int = 0,
+        cache_write_1h: int = 0,
+        output: int = 0,
+        estimated: bool = False,
+    ) -> list[Usage]:
+        tokens = (input, cache_read, cache_write, cache_write_1h, output, estimated)
+        if not any(tokens):
             return []
-        usage = Usage(self.agent, key, self.ts, self.session_id, model or "unknown", **tokens)
-        usage.origin, usage.cwd, usage.branch = self.origin, self.cwd, self.branch
-        return [usage]
+        place = (self.origin, self.cwd, None, None, self.branch)
+        return [Usage(self.agent, key, self.ts, self.session_id, model or "unknown", *tokens, *place)]

@@ -36,8 +36,8 @@ class Caller:
         place = {"session_id": self.session, "cwd": str(self.box.home / "project")}
         call = {"tool_name": "Bash", "tool_input": arguments, "tool_use_id": uuid4().hex}
         (stdin, feed), (drain, stdout) = os.pipe(), os.pipe()
-        with open(feed, "w") as payload:
-            json.dump({"hook_event_name": "PreToolUse", **place, **call}, payload)
+        os.write(feed, json.dumps({"hook_event_name": "PreToolUse", **place, **call}).encode())
+        os.close(feed)
         ends = [(os.POSIX_SPAWN_DUP2, stdin, 0), (os.POSIX_SPAWN_DUP2, stdout, 1)]
         with open(drain, "rb", buffering=0) as output:
             # `subprocess` would add its own time to both sides of a ratio.
@@ -113,10 +113,16 @@ def _one_at_a_time(bench: Bench, ours: Caller) -> Iterator[Figure | str]:
 
 
 def _many_at_once(bench: Bench, caller: Caller) -> Iterator[Figure]:
-    calls, started = _CLIENTS * bench.scaled(100), time.perf_counter()
-    with ThreadPoolExecutor(_CLIENTS) as clients:
-        list(clients.map(lambda _: caller.call(), range(calls)))
-    yield Figure(f"from {_CLIENTS} clients", calls / (time.perf_counter() - started), "/s", at_least=500)
+    calls = _CLIENTS * bench.scaled(100)
+
+    def rate(of: Caller) -> float:
+        started = time.perf_counter()
+        with ThreadPoolExecutor(_CLIENTS) as clients:
+            list(clients.map(lambda _: of.call(), range(calls)))
+        return calls / (time.perf_counter() - started)
+
+    note = f"`sh -c /bin/true`: {rate(Caller(caller.box, '/bin/true')):.0f} /s"
+    yield Figure(f"from {_CLIENTS} clients", rate(caller), "/s", at_least=500, note=note)
     yield Figure("  lost", caller.lost(), at_most=0, note=f"of {calls:,}")
 
 

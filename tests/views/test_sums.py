@@ -56,3 +56,16 @@ def test_whatever_is_added_revised_and_removed(changes, since, until):
     found = {(row["day"], row["session"], row["project"]): row for row in rows}
     assert {group: row["total"] for group, row in found.items()} == tokens
     assert {group: row["cost_usd"] for group, row in found.items()} == pytest.approx(dict(costs))
+
+
+def test_revising_a_response_takes_no_more_steps_in_a_long_session():
+    def steps(quarters):
+        counted = []
+        with closing(sqlite3.connect(":memory:")) as db:
+            db.executescript(";".join(MIGRATIONS))
+            db.executemany(_WRITE, [(n, n * QUARTER_MS, "s1", "m", None, 5) for n in range(quarters)])
+            db.set_progress_handler(lambda: counted.append(1), 1)
+            db.execute(_WRITE, [0, 0, "s1", "m", None, 6])
+        return len(counted)
+
+    assert steps(500) == steps(5)

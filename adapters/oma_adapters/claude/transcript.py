@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ _TIMESTAMP = re.compile(rb'"timestamp": ?"([0-9TZ:.+-]{20,32})"')
 _TAGGED = re.compile(r"<(command-name|command-args|bash-input)>([^\0]*?)</\1>")
 
 
-class Row(Struct, rename="camel"):
+class Row(Struct, rename="camel", gc=False):
     type: str | None = None
     uuid: str | None = None
     timestamp: Any = None
@@ -51,7 +52,7 @@ class Row(Struct, rename="camel"):
     attachment: Raw = Raw(b"{}")
 
 
-class Block(Struct):
+class Block(Struct, gc=False):
     type: str = ""
     text: str = ""
     id: str | None = None
@@ -62,7 +63,7 @@ class Block(Struct):
     is_error: bool | None = None
 
 
-class Message(Struct):
+class Message(Struct, gc=False):
     id: str | None = None
     model: str | None = None
     content: str | list[Block | str] | None = None
@@ -97,21 +98,21 @@ def read(source: Path, cursor: bytes | None, host: Host) -> Iterator[Batch]:
 def _last_time(source: Path) -> str:
     with source.open("rb") as file:
         file.seek(max(0, source.stat().st_size - 65536))
-        times = _TIMESTAMP.findall(file.read(65536))
+        tail = file.read(65536)
+    times = _TIMESTAMP.findall(tail[-2048:]) or _TIMESTAMP.findall(tail)
     return str(times[-1].decode()) if times else "9"
 
 
 def _take(row: Row, state: State, batch: Batch, offset: int) -> None:
     scene, ts = state.scene, millis(row.timestamp)
     state.first_time = state.first_time or ts or 0
-    if row.type not in _HANDLERS:
+    if not (handle := _HANDLERS.get(row.type or "")):
         if row.type not in _BOOKKEEPING:
             batch.pass_over(b'"content"' in bytes(row.message) and not str(row.type).startswith("api-"))
         return
     scene.set_time(ts)
     scene.position = offset
-    # A fork copies rows whole. Its file opens later than the original's or, failing that, ends later.
-    scene.origin = f"{row.is_sidechain or 0:d} {state.first_time:015} {state.last_time_at_first_read}"
+    scene.origin = _origin(bool(row.is_sidechain), state.first_time, state.last_time_at_first_read)
     scene.session_id = row.session_id or scene.session_id
     scene.subagent_id = (row.agent_id or "sidechain") if row.is_sidechain else None
     scene.cwd = row.cwd or scene.cwd
@@ -121,20 +122,25 @@ def _take(row: Row, state: State, batch: Batch, offset: int) -> None:
         start = scene.start()
         start.ts, start.position = max(start.ts, state.first_time), -1
         batch.sightings.append(start)
-    _HANDLERS[row.type](
-        row, row.uuid or digest(scene.session_id, row.timestamp, bytes(row.message)), state, batch
-    )
+    handle(row, row.uuid or digest(scene.session_id, row.timestamp, bytes(row.message)), state, batch)
+
+
+@lru_cache(maxsize=4)
+def _origin(is_sidechain: bool, first_time: int, last_time: str) -> str:
+    """A fork copies rows whole. Its file opens later than the original's or, failing that, ends later."""
+    return f"{is_sidechain:d} {first_time:015} {last_time}"
 
 
 def _assistant(row: Row, key: str, state: State, batch: Batch) -> None:
     scene, message = state.scene, decode(row.message, Message)
-    text = "\n".join(block.text for block in message.blocks() if block.type == "text")
+    blocks = message.blocks()
+    text = "\n".join([block.text for block in blocks if block.type == "text"])
     if row.is_api_error_message:
         kind = "limit" if row.error == "rate_limit" or "limit" in text.lower() else "error"
         batch.sightings.append(scene.note(key, kind, text))
     elif text.strip() and message.model != "<synthetic>":
         batch.sightings.append(scene.reply(key, text))
-    for index, block in enumerate(message.blocks()):
+    for index, block in enumerate(blocks):
         if block.type == "tool_use":
             call_key = block.id or f"{key} {index}"
             batch.sightings.append(scene.before(call_key, call_of(block.name, block.id, block.input)))
@@ -148,24 +154,27 @@ def _add_usage(key: str, model: str | None, usage: Any, scene: Scene, batch: Bat
         output = count(usage.get("output_tokens"))
         if batch.usage and batch.usage[-1].key == key and batch.usage[-1].output < output:
             batch.usage.pop()  # a count from mid-stream, which the store would only replace
+        lifetimes = usage.get("cache_creation")
         batch.usage += scene.usage(
             key,
             model,
             input=count(usage.get("input_tokens")),
             cache_read=count(usage.get("cache_read_input_tokens")),
             cache_write=count(usage.get("cache_creation_input_tokens")),
-            cache_write_1h=count(field(usage, "cache_creation", "ephemeral_1h_input_tokens")),
+            cache_write_1h=count(isinstance(lifetimes, dict) and lifetimes.get("ephemeral_1h_input_tokens")),
             output=output,
         )
 
 
 def _user(row: Row, key: str, state: State, batch: Batch) -> None:
     scene, blocks = state.scene, decode(row.message, Message).blocks()
+    typed = []
     for block in blocks:
         if block.type == "tool_result" and block.tool_use_id:
             batch.sightings.append(scene.after(block.tool_use_id, _result(row, block)))
-    text = "\n".join(block.text for block in blocks if block.type == "text" and is_typed(block.text))
-    if not text or row.is_meta:
+        elif block.type == "text" and is_typed(block.text):
+            typed.append(block.text)
+    if not (text := "\n".join(typed)) or row.is_meta:
         return
     if row.is_compact_summary:
         batch.sightings.append(scene.note(key, "compaction", text))

@@ -1,6 +1,5 @@
 """Gemini CLI's chats: appended lines today, one rewritten document before. Removals are ignored."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from oma_adapters.decoding import MAX_BYTES, BadInput, count, decode, field, millis, string, text_of
+from oma_adapters.decoding import MAX_BYTES, BadInput, count, decode, field, millis, sha256, string, text_of
 from oma_adapters.gemini.tools import call_of, finish, likeness, typed_part
 from oma_adapters.lines import head_of, read_json_lines, read_rows, whole_document
 from oma_adapters.protocol import Host
@@ -73,7 +72,7 @@ def _project_folder(source: Path, head: bytes, host: Host) -> str | None:
     # Most chats name some file in their project.
     paths = {Path(path.decode(errors="replace")) for path in _ABSOLUTE_PATH.findall(head)[:500]}
     candidates += {str(folder) for path in paths for folder in (path, *path.parents)}
-    hashes = {hashlib.sha256(os.fsencode(str(folder))).hexdigest(): str(folder) for folder in candidates}
+    hashes = {sha256(os.fsencode(str(folder))): str(folder) for folder in candidates}
     return next((folder for digest, folder in hashes.items() if digest.encode() in head[:1000]), None)
 
 
@@ -120,8 +119,11 @@ def _message(message: dict[str, Any], state: State, batch: Batch) -> None:
         if state.last_prompt_key:
             # Only now is it clear that the last "prompt" was a summary. The same key replaces it.
             was_prompt, words = state.last_prompt_key, "Context compacted"
-            details = {"kind": "compaction", "text": words, "looks_like": was_prompt, "weight": MAX_BYTES}
-            batch.sightings.append(scene.sighting(NOTE, was_prompt, **details))
+            batch.sightings.append(
+                scene.sighting(
+                    NOTE, was_prompt, kind="compaction", text=words, looks_like=was_prompt, weight=MAX_BYTES
+                )
+            )
     elif kind == "error" and text:
         is_limit = any(word in text.lower() for word in ("quota", "limit"))
         batch.sightings.append(scene.note(key, "limit" if is_limit else "error", text))

@@ -20,15 +20,14 @@ from oma_sidecar.errors import Failure
 from oma_sidecar.home import Home, python_command
 from oma_sidecar.sources import Source
 from oma_sidecar.store.parcel import Parcel, Progress
-from oma_sidecar.store.store import Store
 
 _WORKER_STUCK_SECONDS = 120
 # An idle worker holds 30 MB, and a new one takes a fifth of a second. So it waits only for a working agent.
 _WORKER_WAITS_AFTER_CHANGE, _WORKER_WAITS_AFTER_BACKLOG = 60, 1
 _SOURCES_PER_TURN = 500
-_REPLIES_READ_AHEAD = 16
+_REPLIES_READ_AHEAD = 40  # more than one commit takes, so that the worker need not wait for it
 # Large commits are cheaper, but a hook may have to wait behind one.
-_COMMIT_BYTES_WHEN_QUIET = 1024 * 1024
+_COMMIT_BYTES_WHEN_QUIET = 2 * 1024 * 1024
 _QUIET_SECONDS = 60
 
 
@@ -61,6 +60,10 @@ class Backfill:
         self._wake, self.counted = asyncio.Event(), asyncio.Event()
         self._worker: Process | None = None
         self._last_change = float("-inf")
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._queue) or self.turn.locked()
 
     async def changed(self, sources: list[Source], retry_failed: bool = False) -> list[Source]:
         query = "SELECT reader, path, stamp FROM sources" + (" WHERE error IS NULL" if retry_failed else "")
@@ -166,7 +169,7 @@ class Backfill:
             is_quiet = time.monotonic() - self.last_hook > _QUIET_SECONDS
             if size and not (length and is_quiet and size < _COMMIT_BYTES_WHEN_QUIET):
                 added = await self.writer.commit(parcel)
-                await self.writer.submit(Store.checkpoint)
+                await self.writer.shorten_log(is_importing=True)
                 self._count(parcel.progress, added, wishes, begun)
                 parcel, size = Parcel(), 0
 

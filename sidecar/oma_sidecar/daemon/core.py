@@ -19,7 +19,6 @@ from oma_sidecar.home import Home
 from oma_sidecar.sources import Source
 from oma_sidecar.store import journal
 from oma_sidecar.store.damage import alarm
-from oma_sidecar.store.store import Store
 
 Message = dict[str, Any]
 Report = Callable[[Message], Awaitable[None]]
@@ -88,7 +87,8 @@ class Core:
     async def catch_up_journal(self, on_step: Callable[[int], Awaitable[None]]) -> None:
         while lines := await self.writer.submit(journal.append_some):
             await on_step(lines)
-        await self.writer.submit(Store.checkpoint)
+        if not self.backfill.is_busy:  # or else the backfill sees to it
+            await self.writer.shorten_log(is_importing=False)
 
 
 def perform_alone(home: Home, request: Message, on_progress: Callable[[Message], None]) -> Message | None:

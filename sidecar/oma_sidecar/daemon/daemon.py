@@ -106,9 +106,7 @@ class Daemon:
         while True:
             await anyio.sleep(2)
             done = backfill.health.done + watcher.done
-            if (self._has_worked or done - tidied_at >= _LARGE_IMPORT) and not (
-                backfill.health.pending or backfill.turn.locked()
-            ):
+            if (self._has_worked or done - tidied_at >= _LARGE_IMPORT) and not backfill.is_busy:
                 tidied_at, self._has_worked = done, False
                 with suppress(Exception):
                     await self.core.writer.submit(

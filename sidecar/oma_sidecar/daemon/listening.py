@@ -13,6 +13,18 @@ Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Any]
 _BACKLOG = 1024  # a shim that finds the queue full goes to its fallback
 
 
+class _Connection(asyncio.StreamReaderProtocol, asyncio.BufferedProtocol):
+    """Streams that share one buffer to receive in. asyncio would map 256 KB afresh for each read."""
+
+    _buffer = memoryview(bytearray(256 * 1024))
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self.data_received(bytes(self._buffer[:nbytes]))
+
+
 @asynccontextmanager
 async def listening(home: Home, serve: Serve) -> AsyncIterator[None]:
     home.socket.unlink(missing_ok=True)  # we hold the daemon's lock, so it is stale
@@ -24,7 +36,9 @@ async def listening(home: Home, serve: Serve) -> AsyncIterator[None]:
                 yield
         else:
             # The name is relative to the working folder, which is `run`: a full path may be too long.
-            server = await asyncio.start_unix_server(serve, home.socket.name, backlog=_BACKLOG)
+            server = await asyncio.get_running_loop().create_unix_server(
+                lambda: _Connection(asyncio.StreamReader(), serve), home.socket.name, backlog=_BACKLOG
+            )
             with closing(server):
                 home.socket.chmod(0o600)
                 yield

@@ -24,6 +24,8 @@ log = logging.getLogger(__name__)
 
 _SHIM_SECONDS, _RECEIVE_SECONDS = 0.75, 3
 _COMMIT_SECONDS = 0.3  # well inside the shim's patience
+# A commit costs more than a verdict. So after a shared one, the next waits a moment for more calls.
+_GATHER_SECONDS_PER_CALL, _CROWD = 0.002, 8
 _HUNG_UP = (asyncio.IncompleteReadError, asyncio.LimitOverrunError, TimeoutError, ConnectionError)
 
 
@@ -34,7 +36,7 @@ class Server:
         self.home, self.core, self.control, self.health = home, core, control, Health()
         self.handler = Handler(home)
         self._batch: tuple[Parcel, asyncio.Task[bool]] | None = None
-        self._committing = asyncio.Lock()
+        self._committing, self._gather_until = asyncio.Lock(), 0.0
         self._connections: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
@@ -104,9 +106,13 @@ class Server:
             async with asyncio.timeout(_COMMIT_SECONDS), AsyncExitStack() as turn:
                 try:
                     await turn.enter_async_context(self._committing)
+                    if (wait := self._gather_until - time.monotonic()) > 0:
+                        await asyncio.sleep(wait)
                 finally:
                     self._batch = None
                 await self.core.writer.commit(batch, urgent=True)
+                others = min(len(batch.sightings) - 1, _CROWD)
+                self._gather_until = time.monotonic() + others * _GATHER_SECONDS_PER_CALL
                 return True
         return False
 

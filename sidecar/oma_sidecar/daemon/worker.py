@@ -4,6 +4,7 @@ It answers a list of Requests with Parcels and then an empty message. Each messa
 """
 
 import gc
+import math
 import os
 import signal
 import sys
@@ -23,6 +24,7 @@ from oma_sidecar.home import Home
 from oma_sidecar.policy.hindsight import Hindsight
 from oma_sidecar.privacy.door import Door
 from oma_sidecar.sources import Source
+from oma_sidecar.store.drafts import drafted
 from oma_sidecar.store.parcel import Parcel, Progress
 
 BACKGROUND = "--background"
@@ -44,8 +46,8 @@ def framed(message: bytes) -> bytes:
 def encode_parcel(parcel: Parcel) -> bytes:
     """MessagePack copies text where JSON must escape it, but has no integers past 64 bits."""
     try:
-        return msgspec.msgpack.encode(parcel)
-    except OverflowError:
+        return msgspec.msgpack.encode(drafted(parcel))
+    except (OverflowError, ValueError, TypeError, RecursionError):  # the writer will single out the cause
         return msgspec.json.encode(parcel)
 
 
@@ -111,7 +113,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # it ends when its parent closes the pipes
     if sys.platform != "win32":
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    if BACKGROUND in sys.argv:
+    if in_background := BACKGROUND in sys.argv:
         _lower_priority()
     home, requests, replies = Home(Path(sys.argv[1])), sys.stdin.buffer, sys.stdout.buffer
     config, hindsight = config_file(home), Hindsight(home)
@@ -122,7 +124,7 @@ def main() -> None:
             fcntl.fcntl(replies, fcntl.F_SETPIPE_SZ, 1024 * 1024)
     collect_garbage_seldom()
     while length := int.from_bytes(requests.read(4)):
-        turn_ends = time.monotonic() + _TURN_SECONDS
+        turn_ends = time.monotonic() + _TURN_SECONDS if in_background else math.inf
         for request in msgspec.json.decode(requests.read(length), type=list[Request]):
             for parcel in read_source(request, home, config.get(), turn_ends, hindsight):
                 replies.write(framed(encode_parcel(parcel)))

@@ -55,6 +55,12 @@ class Writer:
         finally:
             self.committed.set()
 
+    async def shorten_log(self, is_importing: bool) -> None:
+        if mode := await self.submit(lambda store: store.wal.copy_if_due(is_importing)):
+            if self.store:
+                await self.store.wal.finish_copying()  # not in a job, so that hooks go on meanwhile
+            await self.submit(lambda store: store.wal.checkpoint(mode))
+
     async def drain_spool(self) -> int:
         if not (self._held or spool.waiting(self.home)):
             return 0
@@ -127,7 +133,7 @@ class Writer:
             await self._wake.wait()
             return
         if store.was_replaced():
-            await store.checkpoint_now("TRUNCATE")  # so that a file that was moved away is whole
+            await store.wal.checkpoint("TRUNCATE", wait_for_readers=True)  # so that a moved file is whole
             raise Failure(f"{self.home.database} was moved or deleted, so it is opened anew")
         job, done = self._jobs.popleft()
         if done.cancelled():

@@ -7,10 +7,13 @@ import gc
 import os
 import sys
 
+from oma_sidecar.lazy_patterns import compile_patterns_lazily
+
 
 def main() -> None:
     gc.disable()  # before the imports, which are most of this process's work
     sys.modules["typing_extensions"] = None  # type: ignore[assignment]  # slow, and msgspec can do without
+    compile_patterns_lazily()
     from pathlib import Path
 
     from oma_sidecar.home import Home

@@ -52,9 +52,9 @@ class Door:
             if item.cwd:
                 item.project, item.worktree, branch = self.locate(item.cwd)
                 # Today's branch says nothing about last week's transcript.
-                if isinstance(item, Sighting) and item.source == HOOK:
+                if type(item) is Sighting and item.source == HOOK:
                     item.branch = branch
-        return [item for item in items if not self.is_ignored(item.cwd)]
+        return [item for item in items if not self.is_ignored(item.cwd)] if self.ignored else list(items)
 
     def is_ignored(self, cwd: str | None) -> bool:
         if not self.ignored or not cwd or "\0" in cwd:

@@ -1,14 +1,13 @@
 """Tells secrets apart, while keeping nothing against which a guessed password could be checked."""
 
 import base64
-import hashlib
 import re
 from contextlib import suppress
 from itertools import groupby
 
 import msgspec
 
-from oma_adapters.decoding import digest
+from oma_adapters.decoding import digest, sha256
 from oma_adapters.records import PERMISSION, Sighting
 
 BY_NAME = "~"  # leads a fingerprint that is made from the name beside the value
@@ -23,8 +22,8 @@ def fingerprint(value: str, before: str, is_generated: bool) -> str:
     """Any hash of a value that a person chose would confirm a guess, even one with a salt or cut short."""
     name = found[1].lower() if (found := _LAST_NAME.search(before[-40:].replace("\\n", "\n"))) else ""
     if is_generated or (not _PASSWORD.search(name) and _looks_random(value)):
-        return hashlib.sha256(value.encode()).hexdigest()[:8]
-    return BY_NAME + hashlib.sha256(name.encode()).hexdigest()[:7]
+        return sha256(value.encode())[:8]
+    return BY_NAME + sha256(name.encode())[:7]
 
 
 def _looks_random(value: str) -> bool:

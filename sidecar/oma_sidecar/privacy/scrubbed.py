@@ -1,6 +1,5 @@
 """Values that the user has scrubbed: their spellings, and recognising them again without keeping them."""
 
-import hashlib
 import json
 import os
 import re
@@ -13,6 +12,7 @@ from urllib.parse import quote, quote_plus
 import msgspec
 from msgspec.structs import replace
 
+from oma_adapters.decoding import blake2b
 from oma_adapters.records import Sighting, Usage
 from oma_sidecar.errors import Failure
 from oma_sidecar.files import stamp_of, write_atomically
@@ -73,13 +73,16 @@ class Trace(msgspec.Struct, frozen=True):
 
 @lru_cache(maxsize=4096)
 def _classes(salt: bytes) -> bytes:
+    import hashlib
+
     return bytes(byte & 1 for byte in hashlib.shake_128(salt).digest(256))
 
 
 def _hash(data: bytes, salt: bytes) -> bytes:
-    return hashlib.blake2b(data, salt=salt, digest_size=8).digest()
+    return blake2b(data, salt=salt, digest_size=8).digest()
 
 
+@lru_cache(maxsize=1)
 def _path(home: Home) -> Path:
     return home.root / "scrubbed.json"
 

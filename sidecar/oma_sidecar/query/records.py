@@ -54,6 +54,7 @@ def changed_between(db: sqlite3.Connection, filters: Filters, after: int, until:
 def search(db: sqlite3.Connection, pattern: Any, filters: Filters, limit: int) -> Iterator[Hit]:
     """The last `limit` matching records (0: all), oldest first, each with the text around its match."""
     where, values = filters.sql()
+    db.execute("PRAGMA cache_size = -200")  # each page is read once, and a small cache stays in the CPU's
     if not limit:
         return (hit for _, hit in _hits(db, Sieve(pattern), f"{where} {_OLDEST_FIRST}", values))
     hits = list(islice(_hits(db, Sieve(pattern), f"{where} {_SCAN_ORDER}", values), limit))

@@ -1,8 +1,7 @@
 """Passes over the records that a pattern cannot match, mostly without decoding them."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -32,7 +31,7 @@ class _Words(msgspec.Struct, gc=False):
     tool: _Call | None = None
 
 
-_decode = msgspec.json.Decoder(_Words).decode
+_decode = msgspec.json.Decoder(list[_Words]).decode
 
 
 def required_words(pattern: str) -> list[str]:
@@ -55,50 +54,53 @@ class Sieve:
     def __init__(self, pattern: Any) -> None:
         self.pattern, source = pattern, pattern.pattern.decode()
         words, flags = required_words(source), "i" if re.search(r"\(\?[a-zA-Z]*i", source) else ""
-        self._words = compile_regex("|".join(words), flags) if words else None
+        self._search = (compile_regex("|".join(words), flags) if words else pattern).search
+        self._texts = _texts_as_json if words else _texts
         # What matches a text then also matches it among others, each on lines of its own.
         has_anchors = ("^" in source or "$" in source) and not source.startswith("(?m")
-        self._can_join = not (has_anchors or _ONLY_AT_THE_ENDS.search(source))
+        self._can_join = bool(words) or not (has_anchors or _ONLY_AT_THE_ENDS.search(source))
 
     def passing(self, rows: list[tuple[int, bytes | None, bytes | None]]) -> list[int]:
         """The change numbers of the rows that may match."""
-        views = [(seq, view) for seq, *both in rows for view in both if view]
+        _, hooks, transcripts = zip(*rows, strict=True)
         try:
-            if self._words:
-                texts = [
-                    (seq, _with_output(view) if view[-1:] == PACKED_MARK else view) for seq, view in views
-                ]
-            else:
-                texts = [(seq, text) for seq, view in views for text in _texts(view)]
+            if self._can_join and not self._search(b"\n".join(self._texts(hooks + transcripts))):
+                return []
+            return [row[0] for row in rows if any(map(self._search, self._texts(row[1:])))]
         except (msgspec.DecodeError, ValueError, TypeError):
             raise BadContent("a record cannot be read") from None
-        search = (self._words or self.pattern).search
-        if (self._words or self._can_join) and not search(b"\n".join([text for _, text in texts])):
-            return []
-        return list(dict.fromkeys(seq for seq, text in texts if search(text)))
 
 
-def _with_output(view: bytes) -> bytes:
-    call = _decode(view).tool
-    return unpacked(call.packed) + msgspec.json.encode(call.input) if call and call.packed else view
+def _decoded(views: Iterable[bytes | None]) -> list[_Words]:
+    return _decode(b"[%b]" % b",".join(filter(None, views)))
 
 
-def _texts(view: bytes) -> Iterator[bytes]:
-    words = _decode(view)
-    if not (call := words.tool):
-        yield words.text.encode()
-        return
-    if call.input is not None:
-        yield input_text(call.input).encode()
-    if call.packed or call.output:
-        yield unpacked(call.packed) if call.packed else call.output.encode()
+def _texts_as_json(views: Sequence[bytes | None]) -> list[bytes]:
+    texts = list(filter(None, views))
+    packed = _decoded([view for view in texts if view.endswith(PACKED_MARK)])
+    return texts + [unpacked(words.tool.packed) for words in packed if words.tool]
+
+
+def _texts(views: Sequence[bytes | None]) -> list[bytes]:
+    texts = []
+    for words in _decoded(views):
+        if not (call := words.tool):
+            texts.append(words.text.encode())
+            continue
+        if call.input is not None:
+            texts.append(input_text(call.input).encode())
+        if call.packed or call.output:
+            texts.append(unpacked(call.packed) if call.packed else call.output.encode())
+    return texts
 
 
 def input_text(value: Any) -> str:
     """A call's input as it is searched: a line for each value."""
     if isinstance(value, dict):
-        with suppress(TypeError):  # most hold only strings
+        try:
             return "\n".join(value.values())
+        except TypeError:  # most hold only strings
+            pass
     return "\n".join(_leaves(value))
 
 

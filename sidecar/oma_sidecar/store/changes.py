@@ -1,7 +1,7 @@
 """Works out which rows new sightings add, change or remove. No I/O: the store fetches and writes."""
 
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,12 +11,10 @@ from oma_sidecar.store.merge import Views, before_id, better, record_id
 from oma_sidecar.store.packing import pack
 from oma_sidecar.store.pairing import arrange
 from oma_sidecar.store.pruned import number_of
+from oma_sidecar.store.rows import line_of
+from oma_sidecar.store.writes import NULL, Row, Writes
 
 RESTORED = "restored"  # the key and the mark of what was rescued from the JSONL log, which has neither
-
-# sqlite3 looks for an adapter for each None, bool and bytes, which takes a third of an insert's time.
-# So rows hold integers, bytearrays, and NaN, which SQLite stores as NULL.
-_NULL = float("nan")
 
 
 class Stored(NamedTuple):
@@ -37,27 +35,23 @@ def mark_of(sighting: Sighting | None) -> str | None:
     return None
 
 
-class Writes(NamedTuple):
-    """Rows are in the order of their table's columns."""
-
-    rows: list[tuple[Any, ...]]
-    records: list[Record]
-    gone: list[str]  # ids to delete
-    touches: list[tuple[Any, ...]]
-    activity: list[tuple[Any, ...]]
+def folders_of(sightings: list[Sighting]) -> set[str]:
+    return {folder for sighting in sightings if (folder := sighting.worktree or sighting.cwd)}
 
 
 class Changes:
     def __init__(self, sightings: list[Sighting], pruned: dict[int, int]) -> None:
         self.pruned = pruned
-        self.keyed = [(record_id(s, s.key), s) for s in sightings if not s.looks_like]
-        self.alike = [sighting for sighting in sightings if sighting.looks_like]
+        self.keyed: list[tuple[str, Sighting]] = []
+        self.alike: list[Sighting] = []
+        self.add(sightings)
 
-    def stems_to_fetch(self) -> set[str]:
-        """Ids less their last digit, so that a call's two records are found together."""
-        return {id[:-1] for id, _ in self.keyed}
+    def add(self, sightings: list[Sighting]) -> None:
+        self.keyed += [(record_id(s, s.key), s) for s in sightings if not s.looks_like]
+        self.alike += [sighting for sighting in sightings if sighting.looks_like]
 
-    def apply(self, stored: dict[str, Stored]) -> Writes:
+    def apply(self, stored: dict[str, Stored]) -> tuple[Writes, list[str]]:
+        """Also the ids to delete."""
         known = {id: row.views for id, row in stored.items()}
         wanted: dict[str, Views] = {}
         for id, sighting in self.keyed:
@@ -76,22 +70,17 @@ class Changes:
         current = {id: known[id] for id in known.keys() - gone} | wanted
         # An after shows its before's input and verdict, so it may be revised along with it.
         changed |= {id: current[id] for id in stored if id in current and before_id(id) in changed}
-        rows, records = [], []
-        touches: list[tuple[Any, ...]] = []
-        last: dict[tuple[str, str, str], int] = {}
+        writes = Writes()
         for id, views in changed.items():
             seen, record, seq = views.merged(), _record(id, 1, current), None
             if old := stored.get(id):
                 is_same = record == _record(id, 1, known)
                 record.rev, seq = (old.rev, old.seq) if is_same else (old.rev + 1, None)
-            rows.append(row_of(record, views, seen, seq))
-            records.append(record)
+            writes.rows.append(row_of(record, views, seen, seq))
+            writes.lines[id] = line_of(record)
             if seen.touches:
-                touches += [(id, path, seen.ts) for path in seen.touches]
-            session = (seen.project or "", seen.agent, seen.session_id)
-            if seen.ts >= last.get(session, 0):
-                last[session] = seen.ts
-        return Writes(rows, records, gone, touches, [(*session, ts) for session, ts in last.items()])
+                writes.touches += [(id, path, seen.ts) for path in seen.touches]
+        return writes, gone
 
     def rearranged(self, stored: dict[str, Stored]) -> dict[str, Views]:
         known = [sighting for row in stored.values() if row.likeness for sighting in row.views.sightings()]
@@ -113,11 +102,11 @@ def _record(id: str, rev: int, views: dict[str, Views]) -> Record:
     return views[id].record(id, rev, views.get(before_id(id)) if id[-1] == "1" else None)
 
 
-def row_of(record: Record, views: Views, seen: Sighting, seq: int | None) -> tuple[Any, ...]:
+def row_of(record: Record, views: Views, seen: Sighting, seq: int | None) -> Row:
     call = record.tool if record.event == BEFORE else None
     hook, transcript = views.hook, views.transcript
-    return (
-        _NULL if seq is None else seq,
+    return Row(
+        NULL if seq is None else seq,
         record.id,
         record.rev,
         seen.ts,
@@ -130,8 +119,8 @@ def row_of(record: Record, views: Views, seen: Sighting, seq: int | None) -> tup
         1 if call and call.blocked else 0,
         1 if call and call.unenforced else 0,
         1 if seen.secrets else 0,
-        likeness_of(seen) if seen.looks_like else _NULL,
-        RESTORED if seen.key == RESTORED else mark_of(transcript) or _NULL,
-        bytearray(pack(hook, seen)) if hook else _NULL,
-        bytearray(pack(transcript, seen)) if transcript else _NULL,
+        likeness_of(seen) or NULL,
+        RESTORED if seen.key == RESTORED else mark_of(transcript) or NULL,
+        bytearray(pack(hook, seen)) if hook else NULL,
+        bytearray(pack(transcript, seen)) if transcript else NULL,
     )

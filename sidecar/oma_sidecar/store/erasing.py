@@ -50,7 +50,7 @@ async def erase(store: Store, job: Callable[[sqlite3.Connection, Home], T]) -> T
             rebuild(db)
             return result
 
-    await store.finish_copying()
+    await store.wal.finish_copying()
     try:
         return await asyncio.to_thread(run)
     finally:

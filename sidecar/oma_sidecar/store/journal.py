@@ -8,7 +8,7 @@ from pathlib import Path
 
 from oma_adapters import oh_my_agent
 from oma_sidecar.files import stamp_of
-from oma_sidecar.store.rows import SELECT_RECORDS, json_lines, record_in
+from oma_sidecar.store.rows import SELECT_RECORDS, line_of, record_in
 from oma_sidecar.store.store import Store
 
 _ROWS_PER_STEP = 1000
@@ -26,18 +26,19 @@ async def append_some(store: Store) -> int:
     rows = list(await store.db.execute_fetchall(query, [_ROWS_PER_STEP]))
     if not rows:
         return 0
-    records = [store.unlogged.pop(id) for _, id in rows if id in store.unlogged]
-    if len(records) < len(rows):
+    lines = [store.unlogged.pop(id) for _, id in rows if id in store.unlogged]
+    if len(lines) < len(rows):
         query = f"{SELECT_RECORDS} WHERE r.seq BETWEEN ? AND ? ORDER BY r.seq"
-        records = list(map(record_in, await store.db.execute_fetchall(query, [rows[0][0], rows[-1][0]])))
+        stored = await store.db.execute_fetchall(query, [rows[0][0], rows[-1][0]])
+        lines = [line_of(record_in(row)) for row in stored]
     days = defaultdict(list)
-    for record in records:
-        if record.sources != [oh_my_agent.SOURCE]:  # its own line is there already
-            days[record.ts[:10]].append(record)
+    for line in lines:
+        if line.data:
+            days[line.day].append(line.data)
     store.home.audit.mkdir(mode=0o700, exist_ok=True)
     folder = store.home.audit.resolve()
     with ExitStack() as undo:  # a full disk leaves no half line, and no line to be written twice
-        marks = [_append(folder / f"{day}.jsonl", json_lines(some), undo) for day, some in days.items()]
+        marks = [_append(folder / f"{day}.jsonl", b"".join(some), undo) for day, some in days.items()]
         async with store.transaction() as db:
             await db.executemany(_STILL_READ, filter(None, marks))
             await db.execute("UPDATE journal SET seq = ?", [rows[-1][0]])

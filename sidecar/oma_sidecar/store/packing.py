@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from oma_adapters.records import TRANSCRIPT, Sighting
 from oma_sidecar.store.damage import BadContent
+from oma_sidecar.store.writes import Row
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -18,6 +19,7 @@ else:
 PACKED_MARK = b" "  # after the JSON, so that a search can tell without reading through it
 
 _PACKED_FROM = 3000  # shorter ones would cost a search more time than they save room
+_SHARED = ("agent", "event", "ts", "position", "session_id", "cwd", "project")
 _OPTIONAL = ("position", "cwd", "project")
 _compressor = zstd.ZstdCompressor(1)
 _decode = msgspec.json.Decoder(Sighting).decode
@@ -25,13 +27,17 @@ _decode = msgspec.json.Decoder(Sighting).decode
 
 def views_in(table: str) -> str:
     """The columns to select for a row's sightings: the two packed ones, and what was left out of both."""
-    shared = ("agent", "event", "ts", "position", "session_id", "cwd", "project")
     prefix = table and f"{table}."
-    pairs = ", ".join(f"'{name}', {prefix}{name}" for name in shared)
+    pairs = ", ".join(f"'{name}', {prefix}{name}" for name in _SHARED)
     return f"{prefix}hook, {prefix}transcript, CAST(json_object('source', '{TRANSCRIPT}', {pairs}) AS BLOB)"
 
 
 VIEWS = views_in("")
+
+
+def shared_by(row: Row) -> bytes:
+    """The last of those columns, for a row that is not stored."""
+    return msgspec.json.encode({"source": TRANSCRIPT} | {name: getattr(row, name) for name in _SHARED})
 
 
 def pack(sighting: Sighting, row: Sighting) -> bytes:

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from oma_adapters.records import Sighting, Usage
+from oma_sidecar.store.writes import Writes
 
 
 class Progress(Struct, omit_defaults=True):
@@ -25,8 +26,10 @@ class Parcel(Struct, omit_defaults=True):
     sightings: list[Sighting] = []
     usage: list[Usage] = []
     progress: list[Progress] = []
+    drafts: list[Writes] = []  # only from the worker, never spooled
 
     def add(self, other: "Parcel") -> None:
         self.sightings += other.sightings
         self.usage += other.usage
         self.progress += other.progress
+        self.drafts += other.drafts

@@ -149,7 +149,7 @@ def _add(db: sqlite3.Connection, id: str, rev: int, views: Views, seq: int) -> N
         seen.looks_like or seen.key == RESTORED or id == record_id(seen, seen.key)
     ):
         raise BadContent("a record is garbled")
-    row = row_of(views.record(id, rev), views, seen, seq)
+    row = msgspec.structs.astuple(row_of(views.record(id, rev), views, seen, seq))
     db.execute(f"INSERT OR REPLACE INTO records VALUES ({','.join('?' * len(row))})", row)
     db.executemany(
         "INSERT OR IGNORE INTO touches VALUES (?, ?, ?)", [(id, path, seen.ts) for path in seen.touches]

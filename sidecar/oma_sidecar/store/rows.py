@@ -1,13 +1,14 @@
 """Rows to public records."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
+from oma_adapters import oh_my_agent
 from oma_adapters.records import Record
 from oma_sidecar.store.merge import Views
 from oma_sidecar.store.packing import views_in
+from oma_sidecar.store.writes import Line
 
 SELECT_RECORDS = f"""
     SELECT r.seq, r.id, r.rev, {views_in("r")}, {views_in("opening")} FROM records r
@@ -27,13 +28,15 @@ def record_in(row: Any) -> Record:
     return views_of(row).record(id, rev, Views.stored(*row[6:]) if any(row[6:8]) else None)
 
 
-def json_lines(values: Iterable[object]) -> bytes:
-    lines = _encode_lines(values)
-    for separator, escape in _LINE_ENDS:
-        if separator[-1] in lines:  # one byte is found many times faster than three
-            lines = lines.replace(separator, escape)
-    return lines
-
-
 def json_line(value: object) -> bytes:
-    return json_lines([value])
+    line = _encode_lines([value])
+    if not line.isascii():
+        for separator, escape in _LINE_ENDS:
+            if separator[-1] in line:  # one byte is found many times faster than three
+                line = line.replace(separator, escape)
+    return line
+
+
+def line_of(record: Record) -> Line:
+    is_logged = record.sources == [oh_my_agent.SOURCE]  # that is where it was read
+    return Line(record.ts[:10], b"" if is_logged else json_line(record))

@@ -1,28 +1,29 @@
 """The writing connection. Only the holder of the writer's lock opens one, and one task at a time uses it."""
 
 import asyncio
-import os
 import sqlite3
-import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from itertools import chain
 from typing import Any
 
 import aiosqlite
 import msgspec
+from msgspec.structs import asdict, astuple
 
-from oma_adapters.records import Record, Sighting, Usage
+from oma_adapters.records import Sighting, Usage
 from oma_sidecar.files import inode_of
 from oma_sidecar.home import Home
 from oma_sidecar.store import pruned
-from oma_sidecar.store.changes import RESTORED, Changes, Stored, likeness_of, mark_of
+from oma_sidecar.store.changes import RESTORED, Changes, Stored, folders_of, likeness_of, mark_of
+from oma_sidecar.store.drafts import Drafts, undrafted
 from oma_sidecar.store.merge import Views
 from oma_sidecar.store.packing import VIEWS
 from oma_sidecar.store.parcel import Parcel, Progress
 from oma_sidecar.store.schema import connect_read_only, migrate
+from oma_sidecar.store.wal import BUSY_SECONDS, Wal
+from oma_sidecar.store.writes import Line
 
-_LOG_BYTES_KEPT, _LOG_BYTES_AT_MOST = 8 * 1024 * 1024, 64 * 1024 * 1024
 _ROWS_PER_STATEMENT = 100
 _UNLOGGED_KEPT = 2000
 _UNSTORABLE = (
@@ -72,22 +73,20 @@ _WRITE_PROGRESS = """
 
 class Store:
     def __init__(self, home: Home, db: aiosqlite.Connection) -> None:
-        self.home, self.db = home, db
+        self.home, self.db, self.wal = home, db, Wal(home.database, db)
         self.folders: set[str] = set()  # where agents have worked
         self._horizon, self._has_pruned, self._has_restored = 0, False, False
-        self.unlogged: dict[str, Record] = {}  # saves the JSONL log from reading them back
+        self.unlogged: dict[str, Line] = {}  # saves the JSONL log from reading them back
         self._inode = inode_of(home.database)
-        self._copying: threading.Thread | None = None
 
     @classmethod
     async def connect(cls, home: Home) -> "Store":
         migrate(home)
-        db = await aiosqlite.connect(home.database, timeout=5, cached_statements=12)
+        db = await aiosqlite.connect(home.database, timeout=BUSY_SECONDS, cached_statements=12)
         try:
-            # An automatic checkpoint would fall inside some hook's commit.
             await db.executescript(
                 "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA temp_store = MEMORY;"
-                f"PRAGMA journal_size_limit = {_LOG_BYTES_KEPT}; PRAGMA cache_size = -5000"
+                "PRAGMA cache_size = -5000"
             )
             await (store := cls(home, db)).reload()
             return store
@@ -123,7 +122,7 @@ class Store:
         except _UNSTORABLE:
             pass  # one such item must not hold its source's cursor for ever
         added, progress = 0, list(parcel.progress)
-        items: list[Sighting | Usage] = [*parcel.sightings, *parcel.usage]
+        items: list[Sighting | Usage] = [*undrafted(parcel).sightings, *parcel.usage]
         for item in items:
             try:
                 added += await self._commit(
@@ -139,26 +138,34 @@ class Store:
         return added
 
     async def _commit(self, parcel: Parcel) -> int:
+        if self._has_pruned or self._has_restored:  # drafts know of neither
+            parcel = undrafted(parcel)
         changes, too_old = await self._unpruned(parcel.sightings)
-        stored = await self._fetch(changes)
-        rows, records, gone, touches, activity = changes.apply(stored)
-        folders = {folder for s in parcel.sightings if (folder := s.worktree or s.cwd)} - self.folders
+        drafts = Drafts(parcel.drafts, {id[:-1] for id, _ in changes.keyed})
+        stored = await self._fetch(drafts.stems, changes)
+        writes, to_merge = drafts.split(stored)
+        changes.add(to_merge)
+        merged, gone = changes.apply(stored)
+        writes.add(merged)
+        folders = (writes.folders | folders_of(parcel.sightings)) - self.folders
         async with self.transaction() as db:
             if gone:
                 await db.executemany("DELETE FROM records WHERE id = ?", [(id,) for id in gone])
-            await self._insert(_WRITE_RECORD, rows)
-            await self._insert("INSERT OR REPLACE INTO touches VALUES ROWS", touches)
-            await self._insert(_WRITE_ACTIVITY, activity)
-            await self._insert(_WRITE_USAGE, [msgspec.structs.astuple(usage) for usage in parcel.usage])
-            await self._insert("INSERT OR IGNORE INTO folders VALUES ROWS", [(path,) for path in folders])
-            await self._insert("INSERT OR IGNORE INTO pruned VALUES ROWS", [(key, 0) for key in too_old])
+            await self._insert(
+                (_WRITE_RECORD, list(map(astuple, writes.rows))),
+                ("INSERT OR REPLACE INTO touches VALUES ROWS", writes.touches),
+                (_WRITE_ACTIVITY, writes.activity()),
+                (_WRITE_USAGE, list(map(astuple, parcel.usage))),
+                ("INSERT OR IGNORE INTO folders VALUES ROWS", [(path,) for path in folders]),
+                ("INSERT OR IGNORE INTO pruned VALUES ROWS", [(key, 0) for key in too_old]),
+            )
             if parcel.progress:
-                await db.executemany(_WRITE_PROGRESS, map(msgspec.structs.asdict, parcel.progress))
+                await db.executemany(_WRITE_PROGRESS, map(asdict, parcel.progress))
         self.folders |= folders
         if len(self.unlogged) > _UNLOGGED_KEPT:
             self.unlogged.clear()
-        self.unlogged |= {record.id: record for record in records}
-        return len({record.id for record in records} - stored.keys()) - len(gone)
+        self.unlogged |= writes.lines
+        return len(writes.lines.keys() - stored.keys()) - len(gone)
 
     async def _unpruned(self, sightings: list[Sighting]) -> tuple[Changes, set[int]]:
         """Also the numbers of those that are too old, so that their copies and results stay out as well."""
@@ -172,14 +179,20 @@ class Store:
         kept = [s for n, s in numbered if s.ts >= self._horizon and n not in known and n not in too_old]
         return Changes(kept, known), too_old - known.keys()
 
-    async def _insert(self, statement: str, rows: list[tuple[Any, ...]]) -> None:
-        """Many rows to a statement: executemany would take Python's lock again for each."""
-        for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-            some = rows[start : start + _ROWS_PER_STATEMENT]
-            marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-            await self.db.execute_fetchall(statement.replace("ROWS", marks), list(chain.from_iterable(some)))
+    async def _insert(self, *tables: tuple[str, Sequence[tuple[Any, ...]]]) -> None:
+        """Many rows to a statement, and all queued at once: each handover between the threads is slow."""
+        queued = []
+        for statement, rows in tables:
+            for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+                some = rows[start : start + _ROWS_PER_STATEMENT]
+                marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+                values = list(chain.from_iterable(some))
+                queued.append(self.db.execute_fetchall(statement.replace("ROWS", marks), values))
+        for outcome in await asyncio.gather(*queued, return_exceptions=True):
+            if isinstance(outcome, BaseException):
+                raise outcome
 
-    async def _fetch(self, changes: Changes) -> dict[str, Stored]:
+    async def _fetch(self, stems: set[str], changes: Changes) -> dict[str, Stored]:
         stored: dict[str, Stored] = {}
 
         async def fetch(query: str, *lists: object) -> None:
@@ -188,46 +201,16 @@ class Store:
             ):
                 stored[id] = Stored(seq, rev, likeness, Views.stored(*views))
 
-        if changes.keyed:
-            await fetch(_BY_STEM, sorted(changes.stems_to_fetch()))
+        if stems:
+            await fetch(_BY_STEM, sorted(stems))
         if changes.alike:
             await fetch(_BY_LIKENESS, *(set(map(find, changes.alike)) for find in (likeness_of, mark_of)))
             if self._has_restored:  # those have no likeness to be found by
                 await fetch(_BY_ID, [*changes.rearranged(stored)])
         return stored
 
-    async def checkpoint(self) -> None:
-        """Keep the write-ahead log short. Call it between commits.
-
-        Copying it happens beside the writer. But the log starts over only once a copy has caught up,
-        which under a steady import takes a pause.
-        """
-        size = os.stat(f"{self.home.database}-wal").st_size
-        if size > _LOG_BYTES_AT_MOST:
-            await self.checkpoint_now("PASSIVE")
-        elif size > _LOG_BYTES_KEPT and not (self._copying and self._copying.is_alive()):
-            self._copying = threading.Thread(target=self._copy_log)
-            self._copying.start()
-
-    async def checkpoint_now(self, mode: str) -> bool:
-        """False: a reader was in the way."""
-        await self.finish_copying()
-        busy, *_ = next(iter(await self.db.execute_fetchall(f"PRAGMA wal_checkpoint({mode})")))
-        return not busy
-
-    def _copy_log(self) -> None:
-        with (
-            suppress(sqlite3.Error),
-            closing(sqlite3.connect(f"{self.home.database.as_uri()}?mode=rw", uri=True)) as db,
-        ):
-            db.execute("PRAGMA wal_checkpoint(PASSIVE)")
-
-    async def finish_copying(self) -> None:
-        if self._copying:
-            await asyncio.to_thread(self._copying.join)
-
     async def close(self, is_damaged: bool = False) -> None:
-        await self.finish_copying()
+        await self.wal.finish_copying()
         with ExitStack() as stack:
             if is_damaged:  # the last connection to close copies the log into the file, unless it only reads
                 with suppress(sqlite3.Error):

@@ -1,0 +1,57 @@
+"""Rows made ahead by the worker, as if the store were empty, so that the writer has little to do.
+
+In an import most are right. One whose call is already stored, or comes twice in a commit, is turned back
+into its sightings and merged like any other.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from oma_adapters.records import Sighting
+from oma_sidecar.store.changes import Changes, folders_of
+from oma_sidecar.store.packing import shared_by, unpack
+from oma_sidecar.store.parcel import Parcel
+from oma_sidecar.store.writes import Row, Writes
+
+
+def drafted(parcel: Parcel) -> Parcel:
+    """Sightings that are paired by time stay as they are: their ids depend on what is stored."""
+    changes = Changes([sighting for sighting in parcel.sightings if not sighting.looks_like], {})
+    draft, _ = changes.apply({})
+    draft.folders = folders_of(parcel.sightings)
+    alike = [sighting for sighting in parcel.sightings if sighting.looks_like]
+    return replace(parcel, sightings=alike, drafts=[draft])
+
+
+def undrafted(parcel: Parcel) -> Parcel:
+    sightings = _sightings_in(row for draft in parcel.drafts for row in draft.rows)
+    return replace(parcel, sightings=[*sightings, *parcel.sightings], drafts=[])
+
+
+class Drafts:
+    """Those of one commit. A stem is an id less its last digit, so a call's two records share one."""
+
+    def __init__(self, drafts: list[Writes], other_stems: set[str]) -> None:
+        self.stems, self._repeated, self._all = set(other_stems), set[str](), Writes()
+        for draft in drafts:
+            stems = {id[:-1] for id in draft.lines}
+            self._repeated |= stems & self.stems
+            self.stems |= stems
+            self._all.add(draft)
+
+    def split(self, stored_ids: Iterable[str]) -> tuple[Writes, list[Sighting]]:
+        """What can be written as it is, and what must be merged."""
+        taken, whole = self._repeated.union(id[:-1] for id in stored_ids), self._all
+        ids = {stem + digit for stem in taken for digit in "01"}
+        rows = [row for row in whole.rows if row.id not in ids]
+        lines = {row.id: whole.lines[row.id] for row in rows}
+        kept = Writes(rows, lines, [touch for touch in whole.touches if touch[0] not in ids], whole.folders)
+        return kept, list(_sightings_in(row for row in whole.rows if row.id in ids))
+
+
+def _sightings_in(rows: Iterable[Row]) -> Iterator[Sighting]:
+    for row in rows:
+        for view in (row.hook, row.transcript):
+            if isinstance(view, bytearray):
+                yield unpack(bytes(view), shared_by(row))
