@@ -28,8 +28,8 @@ async def store(tmp_path, monkeypatch):
 
 
 async def write(store, kilobytes):
-    async with store.transaction() as db:
-        await db.execute("INSERT INTO filler VALUES (zeroblob(?))", [kilobytes * 1000])
+    await store.db.execute("INSERT INTO filler VALUES (zeroblob(?))", [kilobytes * 1000])
+    await store.db.commit()
 
 
 async def shorten(store, is_importing):

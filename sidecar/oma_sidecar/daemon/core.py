@@ -1,6 +1,7 @@
 """The writer and the backfill, and the jobs that commands ask of them, inside the daemon or without one."""
 
 import sqlite3
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,8 @@ from oma_sidecar.store.damage import alarm
 
 Message = dict[str, Any]
 Report = Callable[[Message], Awaitable[None]]
+
+_REPORT_SECONDS = 0.1
 
 
 class Core:
@@ -71,9 +74,12 @@ class Core:
         if not from_start:
             sources = await self.backfill.changed(sources, retry_failed=True)
         self.backfill.want(sources, tally, from_start=from_start)
+        next_report = 0.0
         while tally.finished < tally.sources and not tally.failure:
             self.backfill.counted.clear()
-            await report(msgspec.structs.asdict(tally))
+            if time.monotonic() >= next_report:
+                next_report = time.monotonic() + _REPORT_SECONDS
+                await report(msgspec.structs.asdict(tally))
             if not await self.writer.submit(journal.append_some):
                 with anyio.move_on_after(0.2):
                     await self.backfill.counted.wait()

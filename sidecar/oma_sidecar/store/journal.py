@@ -1,6 +1,7 @@
 """The JSONL log: each revision of each record, appended to the file of its UTC day."""
 
 import os
+import sqlite3
 from collections import defaultdict
 from contextlib import ExitStack
 from functools import partial
@@ -22,15 +23,18 @@ _STILL_READ = f"""
 
 async def append_some(store: Store) -> int:
     """Take one short step towards the store, and return how many records that covered."""
+    return await store.db.run(partial(_append_some, store))
+
+
+def _append_some(store: Store, db: sqlite3.Connection) -> int:
     query = "SELECT seq, id FROM records WHERE seq > (SELECT seq FROM journal) ORDER BY seq LIMIT ?"
-    rows = list(await store.db.execute_fetchall(query, [_ROWS_PER_STEP]))
+    rows = db.execute(query, [_ROWS_PER_STEP]).fetchall()
     if not rows:
         return 0
     lines = [store.unlogged.pop(id) for _, id in rows if id in store.unlogged]
     if len(lines) < len(rows):
         query = f"{SELECT_RECORDS} WHERE r.seq BETWEEN ? AND ? ORDER BY r.seq"
-        stored = await store.db.execute_fetchall(query, [rows[0][0], rows[-1][0]])
-        lines = [line_of(record_in(row)) for row in stored]
+        lines = [line_of(record_in(row)) for row in db.execute(query, [rows[0][0], rows[-1][0]]).fetchall()]
     days = defaultdict(list)
     for line in lines:
         if line.data:
@@ -39,9 +43,9 @@ async def append_some(store: Store) -> int:
     folder = store.home.audit.resolve()
     with ExitStack() as undo:  # a full disk leaves no half line, and no line to be written twice
         marks = [_append(folder / f"{day}.jsonl", b"".join(some), undo) for day, some in days.items()]
-        async with store.transaction() as db:
-            await db.executemany(_STILL_READ, filter(None, marks))
-            await db.execute("UPDATE journal SET seq = ?", [rows[-1][0]])
+        with db:
+            db.executemany(_STILL_READ, filter(None, marks))
+            db.execute("UPDATE journal SET seq = ?", [rows[-1][0]])
         undo.pop_all()
     return len(rows)
 

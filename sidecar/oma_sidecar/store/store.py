@@ -1,11 +1,11 @@
 """The writing connection. Only the holder of the writer's lock opens one, and one task at a time uses it."""
 
-import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import aiosqlite
 import msgspec
@@ -23,6 +23,8 @@ from oma_sidecar.store.parcel import Parcel, Progress
 from oma_sidecar.store.schema import connect_read_only, migrate
 from oma_sidecar.store.wal import BUSY_SECONDS, Wal
 from oma_sidecar.store.writes import Line
+
+T = TypeVar("T")
 
 _ROWS_PER_STATEMENT = 100
 _UNLOGGED_KEPT = 2000
@@ -71,8 +73,14 @@ _WRITE_PROGRESS = """
 """
 
 
+class Connection(aiosqlite.Connection):
+    async def run(self, job: Callable[[sqlite3.Connection], T]) -> T:
+        """A whole transaction in SQLite's thread. A handover for each statement would cost more than it."""
+        return cast(T, await self._execute(job, self._conn))  # type: ignore[no-untyped-call]
+
+
 class Store:
-    def __init__(self, home: Home, db: aiosqlite.Connection) -> None:
+    def __init__(self, home: Home, db: Connection) -> None:
         self.home, self.db, self.wal = home, db, Wal(home.database, db)
         self.folders: set[str] = set()  # where agents have worked
         self._horizon, self._has_pruned, self._has_restored = 0, False, False
@@ -82,7 +90,8 @@ class Store:
     @classmethod
     async def connect(cls, home: Home) -> "Store":
         migrate(home)
-        db = await aiosqlite.connect(home.database, timeout=BUSY_SECONDS, cached_statements=12)
+        connect = partial(sqlite3.connect, home.database, timeout=BUSY_SECONDS, cached_statements=12)
+        await (db := Connection(connect, iter_chunk_size=64))
         try:
             await db.executescript(
                 "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA temp_store = MEMORY;"
@@ -106,27 +115,21 @@ class Store:
     def was_replaced(self) -> bool:
         return inode_of(self.home.database) != self._inode
 
-    @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
-        try:
-            yield self.db
-            await self.db.commit()
-        except Exception:
-            await self.db.rollback()
-            raise
-
     async def commit(self, parcel: Parcel) -> int:
         """Store a parcel whole, cursors included, and return how many records are new."""
+        return await self.db.run(lambda db: self._commit_what_can_be(db, parcel))
+
+    def _commit_what_can_be(self, db: sqlite3.Connection, parcel: Parcel) -> int:
         try:
-            return await self._commit(parcel)
+            return self._commit(db, parcel)
         except _UNSTORABLE:
             pass  # one such item must not hold its source's cursor for ever
         added, progress = 0, list(parcel.progress)
         items: list[Sighting | Usage] = [*undrafted(parcel).sightings, *parcel.usage]
         for item in items:
             try:
-                added += await self._commit(
-                    Parcel([item]) if isinstance(item, Sighting) else Parcel(usage=[item])
+                added += self._commit(
+                    db, Parcel([item]) if isinstance(item, Sighting) else Parcel(usage=[item])
                 )
             except _UNSTORABLE as error:
                 last = progress[-1] if parcel.progress else Progress(item.agent)
@@ -134,79 +137,63 @@ class Store:
                 progress.append(
                     Progress(last.reader, last.path, stamp=last.stamp, skipped=1, problem=problem)
                 )
-        await self._commit(Parcel(progress=progress))
+        self._commit(db, Parcel(progress=progress))
         return added
 
-    async def _commit(self, parcel: Parcel) -> int:
+    def _commit(self, db: sqlite3.Connection, parcel: Parcel) -> int:
         if self._has_pruned or self._has_restored:  # drafts know of neither
             parcel = undrafted(parcel)
-        changes, too_old = await self._unpruned(parcel.sightings)
+        changes, too_old = self._unpruned(db, parcel.sightings)
         drafts = Drafts(parcel.drafts, {id[:-1] for id, _ in changes.keyed})
-        stored = await self._fetch(drafts.stems, changes)
+        stored = self._fetch(db, drafts.stems, changes)
         writes, to_merge = drafts.split(stored)
         changes.add(to_merge)
         merged, gone = changes.apply(stored)
         writes.add(merged)
         folders = (writes.folders | folders_of(parcel.sightings)) - self.folders
-        async with self.transaction() as db:
+        with db:
             if gone:
-                await db.executemany("DELETE FROM records WHERE id = ?", [(id,) for id in gone])
-            await self._insert(
-                (_WRITE_RECORD, list(map(astuple, writes.rows))),
-                ("INSERT OR REPLACE INTO touches VALUES ROWS", writes.touches),
-                (_WRITE_ACTIVITY, writes.activity()),
-                (_WRITE_USAGE, list(map(astuple, parcel.usage))),
-                ("INSERT OR IGNORE INTO folders VALUES ROWS", [(path,) for path in folders]),
-                ("INSERT OR IGNORE INTO pruned VALUES ROWS", [(key, 0) for key in too_old]),
-            )
+                db.executemany("DELETE FROM records WHERE id = ?", [(id,) for id in gone])
+            _insert(db, _WRITE_RECORD, list(map(astuple, writes.rows)))
+            _insert(db, "INSERT OR REPLACE INTO touches VALUES ROWS", writes.touches)
+            _insert(db, _WRITE_ACTIVITY, writes.activity())
+            _insert(db, _WRITE_USAGE, list(map(astuple, parcel.usage)))
+            _insert(db, "INSERT OR IGNORE INTO folders VALUES ROWS", [(path,) for path in folders])
+            _insert(db, "INSERT OR IGNORE INTO pruned VALUES ROWS", [(key, 0) for key in too_old])
             if parcel.progress:
-                await db.executemany(_WRITE_PROGRESS, map(asdict, parcel.progress))
-        self.folders |= folders
+                db.executemany(_WRITE_PROGRESS, map(asdict, parcel.progress))
+        if folders:
+            self.folders = self.folders | folders  # a new set, since another thread reads it
         if len(self.unlogged) > _UNLOGGED_KEPT:
             self.unlogged.clear()
         self.unlogged |= writes.lines
         return len(writes.lines.keys() - stored.keys()) - len(gone)
 
-    async def _unpruned(self, sightings: list[Sighting]) -> tuple[Changes, set[int]]:
+    def _unpruned(self, db: sqlite3.Connection, sightings: list[Sighting]) -> tuple[Changes, set[int]]:
         """Also the numbers of those that are too old, so that their copies and results stay out as well."""
         if not self._has_pruned:
             return Changes(sightings, {}), set()
         numbered = [(pruned.number_for(sighting), sighting) for sighting in sightings]
         likenesses = [pruned.number_of(likeness) for s in sightings if (likeness := likeness_of(s))]
         wanted = _as_json([number for number, _ in numbered] + likenesses)
-        known = {row[0]: row[1] for row in await self.db.execute_fetchall(_PRUNED, [wanted])}
+        known = {row[0]: row[1] for row in db.execute(_PRUNED, [wanted])}
         too_old = {number for number, s in numbered if number and s.ts < self._horizon}
         kept = [s for n, s in numbered if s.ts >= self._horizon and n not in known and n not in too_old]
         return Changes(kept, known), too_old - known.keys()
 
-    async def _insert(self, *tables: tuple[str, Sequence[tuple[Any, ...]]]) -> None:
-        """Many rows to a statement, and all queued at once: each handover between the threads is slow."""
-        queued = []
-        for statement, rows in tables:
-            for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-                some = rows[start : start + _ROWS_PER_STATEMENT]
-                marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-                values = list(chain.from_iterable(some))
-                queued.append(self.db.execute_fetchall(statement.replace("ROWS", marks), values))
-        for outcome in await asyncio.gather(*queued, return_exceptions=True):
-            if isinstance(outcome, BaseException):
-                raise outcome
-
-    async def _fetch(self, stems: set[str], changes: Changes) -> dict[str, Stored]:
+    def _fetch(self, db: sqlite3.Connection, stems: set[str], changes: Changes) -> dict[str, Stored]:
         stored: dict[str, Stored] = {}
 
-        async def fetch(query: str, *lists: object) -> None:
-            for id, seq, rev, likeness, *views in await self.db.execute_fetchall(
-                query, [*map(_as_json, lists)]
-            ):
+        def fetch(query: str, *lists: object) -> None:
+            for id, seq, rev, likeness, *views in db.execute(query, [*map(_as_json, lists)]):
                 stored[id] = Stored(seq, rev, likeness, Views.stored(*views))
 
         if stems:
-            await fetch(_BY_STEM, sorted(stems))
+            fetch(_BY_STEM, sorted(stems))
         if changes.alike:
-            await fetch(_BY_LIKENESS, *(set(map(find, changes.alike)) for find in (likeness_of, mark_of)))
+            fetch(_BY_LIKENESS, *(set(map(find, changes.alike)) for find in (likeness_of, mark_of)))
             if self._has_restored:  # those have no likeness to be found by
-                await fetch(_BY_ID, [*changes.rearranged(stored)])
+                fetch(_BY_ID, [*changes.rearranged(stored)])
         return stored
 
     async def close(self, is_damaged: bool = False) -> None:
@@ -217,6 +204,14 @@ class Store:
                     reader = stack.enter_context(closing(connect_read_only(self.home)))
                     reader.execute("PRAGMA user_version")
             await self.db.close()
+
+
+def _insert(db: sqlite3.Connection, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Many rows to a statement: executemany would take Python's lock again for each."""
+    for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+        some = rows[start : start + _ROWS_PER_STATEMENT]
+        marks = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+        db.execute(statement.replace("ROWS", marks), list(chain.from_iterable(some)))
 
 
 def _as_json(values: object) -> str:
