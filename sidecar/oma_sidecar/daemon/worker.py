@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 
 import msgspec
@@ -30,6 +31,7 @@ from oma_sidecar.store.parcel import Parcel, Progress
 BACKGROUND = "--background"
 
 _TURN_SECONDS = 1.0  # after which sources that have just changed get their go
+_PREFETCH_DISTANCE, _PREFETCH_BYTES = 4, 4 * 2**20
 _BELOW_NORMAL_PRIORITY = 0x4000
 
 
@@ -100,6 +102,15 @@ def read_source(
     yield parcel
 
 
+def _prefetching(requests: list[Request]) -> Iterator[Request]:
+    """Old transcripts are seldom in memory, so the disk fetches a later one while this one is parsed."""
+    for request, later in zip_longest(requests, requests[_PREFETCH_DISTANCE:]):
+        if sys.platform == "linux" and later and not later.cursor:
+            with suppress(OSError), open(os.open(later.path, os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as file:
+                os.posix_fadvise(file.fileno(), 0, _PREFETCH_BYTES, os.POSIX_FADV_WILLNEED)
+        yield request
+
+
 def _lower_priority() -> None:
     if sys.platform == "win32":
         import ctypes
@@ -125,7 +136,7 @@ def main() -> None:
     collect_garbage_seldom()
     while length := int.from_bytes(requests.read(4)):
         turn_ends = time.monotonic() + _TURN_SECONDS if in_background else math.inf
-        for request in msgspec.json.decode(requests.read(length), type=list[Request]):
+        for request in _prefetching(msgspec.json.decode(requests.read(length), type=list[Request])):
             for parcel in read_source(request, home, config.get(), turn_ends, hindsight):
                 replies.write(framed(encode_parcel(parcel)))
             if time.monotonic() > turn_ends:
