@@ -3,6 +3,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 from msgspec import Struct
@@ -24,6 +25,7 @@ DISCOVERY_FILES = {
     "evals/trigger-evals.json": "all",
 }
 ANSWER_FILES = ("evals/answer-quality.json", "evals/evals.json")
+_VALUE_KEYS = ("value", "pattern", "path")
 _MOST_CASES = 10_000
 
 
@@ -184,7 +186,7 @@ def _assertion(written: object) -> Assertion:
     labels += item["tags"] if isinstance(item.get("tags"), list) else []
     is_boundary = item.get("boundary") is True or "boundary" in labels or "boundaries" in labels
     is_boundary |= text.lower().startswith(("boundary:", "[boundary]", "边界：", "边界:"))
-    value = item.get("value", item.get("pattern", item.get("path")))
+    value = next((item[key] for key in _VALUE_KEYS if key in item), None)
     value = str(value) if type(value) is int else value
     if kind in KINDS and (value is not None or not text):
         if value is None and kind == "cites":
@@ -194,6 +196,8 @@ def _assertion(written: object) -> Assertion:
         if kind.endswith("regex"):
             compiled(value)
         return Assertion(kind, text or f"{KINDS[kind]} {value}", value, is_boundary)
+    if kind in KINDS and (strays := [key for key in item if _is_meant_as_value(key)]):
+        raise ValueError(f'has {excerpt(strays[0], 40)!r} for the text to check. Call it "value".')
     if kind == "boundary" and isinstance(value, str):
         text, value = text or value, None
     if value is not None and kind:
@@ -201,6 +205,13 @@ def _assertion(written: object) -> Assertion:
     if value is not None or not text.strip():
         raise ValueError(f'needs a sentence as "text", or a "value" and a "type" among {", ".join(KINDS)}.')
     return Assertion(SENTENCE, text, "", is_boundary)
+
+
+def _is_meant_as_value(key: str) -> bool:
+    """With its value under another name, a check would quietly become a sentence for the judge."""
+    return key not in _VALUE_KEYS and bool(
+        get_close_matches(key.lower(), (*_VALUE_KEYS, "expected"), 1, 0.75)
+    )
 
 
 def _attachments(pack: Pack, written: str) -> list[Attachment]:

@@ -34,6 +34,8 @@ FAULTS = [
     (ANSWERS, cases(case(0, prompt=7)), "evals[0].prompt is missing, empty or not text"),
     (ANSWERS, cases(case(0, {"type": "regex", "value": "("})), "evals[0].assertions[0] is not a regex"),
     (ANSWERS, cases(case(0, {"type": "equals", "value": "a"})), "unknown type 'equals'. Use one of contains"),
+    (ANSWERS, cases(case(0, {"type": "contains", "text": "Has it", "vlaue": "a"})), 'Call it "value"'),
+    (ANSWERS, cases(case(0, {"type": "regex", "name": "Has it", "Patterns": ["a"]})), 'Call it "value"'),
     (ANSWERS, cases({"prompt": "a", "asserts": ["b"]}), 'Call it "assertions"'),
     (ANSWERS, cases(case(0, files=["../secret"])), "leads outside the pack"),
     (ANSWERS, cases(case(0, files=[ANSWERS])), "would show the model the answers"),

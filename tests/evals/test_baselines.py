@@ -32,6 +32,15 @@ def test_one_wrong_fact_is_a_regression_against_a_git_revision(shop):
     assert (rates, benchmark["comparison"]["verdict"]) == ([0.75, 1], "inconclusive")
 
 
+def test_a_broken_boundary_is_a_regression_even_where_the_score_rose(shop):
+    boundary = {"type": "not_contains", "value": "refund", "boundary": True}
+    shop.cases(case(1, boundary, *({"type": "contains", "value": word} for word in ("blue", "round"))))
+    commit(shop)
+    shop.write("compiled/facts.md", fact(1, "blue, round and good for a refund"))
+    done = shop.run("--baseline", "git:main", "--fail-on", "regression", expect=1)
+    assert "Regressed: c1 (boundaries)" in done.stdout and "Improved: c1" in done.stdout
+
+
 def test_a_pack_that_lost_its_facts_is_worse_than_its_copy(shop):
     shop.stock(6)
     shutil.copytree(shop.root, shop.machine.home / "old")

@@ -64,19 +64,29 @@ def _verdict(interval: tuple[float, float] | None) -> str:
 def compare(results: Iterable[AnswerResult], arm: str, against: str, other_flips: list[Flip]) -> Comparison:
     """Only assertions that were graded in both arms count, so checks that need the pack cannot inflate it."""
     outcomes: dict[str | int, dict[int, dict[str, list[bool]]]] = defaultdict(lambda: defaultdict(dict))
+    boundaries: dict[str | int, set[int]] = defaultdict(set)
     for result in results:
         for at, item in enumerate(result.assertion_results):
+            if item.boundary:
+                boundaries[result.eval_id].add(at)
             if item.passed is not None:
                 outcomes[result.eval_id][at].setdefault(result.configuration, []).append(item.passed)
     differences, flips = [], []
     for case, by_assertion in outcomes.items():
-        rates = [(fmean(both[against]), fmean(both[arm])) for both in by_assertion.values() if len(both) == 2]
+        rates = {
+            at: (fmean(both[against]), fmean(both[arm]))
+            for at, both in by_assertion.items()
+            if len(both) == 2
+        }
         if rates:
-            before, after = (round(fmean(column), 12) for column in zip(*rates, strict=True))
+            before, after = (round(fmean(column), 12) for column in zip(*rates.values(), strict=True))
             differences.append(after - before)
             if before != after:
-                is_consistent = ((1, 0) if after < before else (0, 1)) in rates
+                is_consistent = ((1, 0) if after < before else (0, 1)) in rates.values()
                 flips.append(Flip("output", case, before, after, is_consistent))
+            # No gain elsewhere in the case makes up for a broken boundary.
+            if after >= before and any(rates.get(at) == (1, 0) for at in boundaries[case]):
+                flips.append(Flip("boundaries", case, 1, 0, True))
     interval = interval_of(differences)
     flips += other_flips
     improved = [flip for flip in flips if flip.after > flip.before]

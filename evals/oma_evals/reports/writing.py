@@ -69,7 +69,11 @@ def page(outcome: Outcome, feedback: Feedback) -> str:
         checks[check.id, check.configuration].append(check)
     comparison = outcome.comparison
     changes = {flip.id: "improved" for flip in comparison.improved if flip.layer == "output"}
-    changes |= {flip.id: "regressed" for flip in comparison.regressed if flip.layer in ("output", "context")}
+    changes |= {
+        flip.id: "regressed"
+        for flip in comparison.regressed
+        if flip.layer in ("output", "context", "boundaries")
+    }
     return template().render(
         outcome=outcome,
         feedback=feedback,
