@@ -33,10 +33,20 @@ class Caller:
     def call(self, command: str | None = None) -> bytes:
         # No two are alike, so that no remembered verdict helps.
         arguments = {"command": command or f"pytest -q tests/test_{uuid4().hex[:8]}.py 2>&1 | tail -5"}
-        place = {"session_id": self.session, "cwd": str(self.box.home / "project")}
         call = {"tool_name": "Bash", "tool_input": arguments, "tool_use_id": uuid4().hex}
+        return self._send({"hook_event_name": "PreToolUse", **call})
+
+    def edit(self, name: str) -> bytes:
+        """Two calls: before the edit, and after it."""
+        arguments = {"file_path": str(self.box.home / "project" / name), "content": uuid4().hex}
+        call = {"tool_name": "Write", "tool_input": arguments, "tool_use_id": uuid4().hex}
+        self._send({"hook_event_name": "PreToolUse", **call})
+        return self._send({"hook_event_name": "PostToolUse", **call, "tool_response": "Written"})
+
+    def _send(self, payload: dict[str, object]) -> bytes:
+        place = {"session_id": self.session, "cwd": str(self.box.home / "project")}
         (stdin, feed), (drain, stdout) = os.pipe(), os.pipe()
-        os.write(feed, json.dumps({"hook_event_name": "PreToolUse", **place, **call}).encode())
+        os.write(feed, json.dumps(payload | place).encode())
         os.close(feed)
         ends = [(os.POSIX_SPAWN_DUP2, stdin, 0), (os.POSIX_SPAWN_DUP2, stdout, 1)]
         with open(drain, "rb", buffering=0) as output:
@@ -69,12 +79,14 @@ def measure(bench: Bench) -> Iterator[Figure | str]:
         (box.home / "project/.git").mkdir(parents=True)
         box.run("start")
         box.run("policy", "init", "--preset", "balanced")
-        box.run("policy", "install", "--agents", "claude")
+        for feature in ("audit", "policy", "context"):
+            box.run(feature, "install", "--agents", "claude")
         settings = json.loads((box.home / ".claude/settings.json").read_text())
         entry = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
         if not compiled_shim():
             yield "There was no C compiler at install, so all of these use the Python shim."
         yield from _one_at_a_time(bench, Caller(box, entry))
+        yield _after_an_edit(bench, Caller(box, entry))
         yield from _many_at_once(bench, Caller(box, entry))
         yield _during_a_backfill(bench, Caller(box, entry))
         shim = box.home / ".oma/bin/oma-hook"
@@ -110,6 +122,15 @@ def _one_at_a_time(bench: Bench, ours: Caller) -> Iterator[Figure | str]:
         yield Figure(
             f"  faster than {SAFETY_NET}", theirs / typical, "times", at_least=20, note=f"{theirs:.0f} ms"
         )
+
+
+def _after_an_edit(bench: Bench, caller: Caller) -> Figure:
+    """This call also looks for other sessions' changes to the file."""
+    for turn in range(bench.scaled(300)):
+        caller.edit(f"m{turn % 10}.py")
+    if b"<oma_notice" not in Caller(caller.box, caller.entry).edit("m0.py"):
+        raise Wrong("a colliding edit got no notice")
+    return Figure("median after an edit", median(caller.stored_times()[1::2]), "ms")
 
 
 def _many_at_once(bench: Bench, caller: Caller) -> Iterator[Figure]:

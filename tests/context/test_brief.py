@@ -134,6 +134,15 @@ def test_a_colliding_edit_is_told_once_and_blocks_nothing(shop, machine, agent):
     assert [editor.writes(name) for name in ("tax.py", "ended.py", "old.py", "own.py", "own.py")] == [b""] * 5
 
 
+def test_a_sessions_own_many_edits_do_not_hide_anothers(shop, machine):
+    shop.session("claude", "other", minutes_ago=6).writes("tax.py")
+    editor = shop.session("codex", "editor", minutes_ago=5)
+    for _ in range(60):
+        editor.writes("tax.py")
+    machine.run("context", "install", "--agents", "codex")
+    assert b"by claude other" in editor.writes("tax.py")
+
+
 def test_a_notice_is_only_of_a_change_that_was_made_by_a_session_that_can_go_on(shop, machine):
     machine.run("context", "install", "--agents", "codex")
     shop.session("claude", "waiting", minutes_ago=2).tries("echo x > asked.py")

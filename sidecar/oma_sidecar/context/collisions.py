@@ -40,10 +40,10 @@ def notice(home: Home, db: sqlite3.Connection, seen: Sighting, paths: list[str])
 def _others_changing(db: sqlite3.Connection, seen: Sighting, path: str, now: int) -> list[Sighting]:
     """The latest change by each other session."""
     latest: dict[tuple[str, str], Sighting] = {}
-    for step in islice(steps_changing(db, path, now - _RECENT_MS), _MOST_STEPS):
+    steps = steps_changing(db, path, now - _RECENT_MS, not_by=(seen.agent, seen.session_id))
+    for step in islice(steps, _MOST_STEPS):
         if step.took_effect:
             latest.setdefault((step.before.agent, step.before.session_id), step.before)
-    latest.pop((seen.agent, seen.session_id), None)
     return list(latest.values())
 
 

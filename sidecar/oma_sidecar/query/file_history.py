@@ -107,8 +107,13 @@ def who_changed(db: sqlite3.Connection, path: str, limit: int) -> FileHistory:
     )
 
 
-def steps_changing(db: sqlite3.Connection, path: str, since: int = 0) -> Iterator[Step]:
-    """Newest first: calls that name the file, a folder that holds it, or a pattern that covers it."""
+def steps_changing(
+    db: sqlite3.Connection, path: str, since: int = 0, not_by: tuple[str, str] | None = None
+) -> Iterator[Step]:
+    """Newest first: calls that name the file, a folder that holds it, or a pattern that covers it.
+
+    `not_by` is an agent and a session.
+    """
     files = {path, canonical(os.path.realpath(path))}
     names = [*files, *{str(folder) for file in files for folder in PurePath(file).parents}]
     query = f"""
@@ -120,6 +125,8 @@ def steps_changing(db: sqlite3.Connection, path: str, since: int = 0) -> Iterato
     seen = set()
     for id, touch, _ in db.execute(query, [*names, since, since, path]):
         if id in seen or (touch not in files and not _covers(touch, path)):
+            continue
+        if not_by and not_by in db.execute("SELECT agent, session_id FROM records WHERE id = ?", [id]):
             continue
         step = step_with(db, id)
         # A file tool that is given a folder changes nothing in it.
