@@ -18,7 +18,7 @@ from oma_sidecar.shell.syntax import (
 _PLAIN = re.compile(r"""[^ \t\n|&;()<>'"\\$`]++(?:\\\n[^ \t\n|&;()<>'"\\$`]++)*+""")
 _PLAIN_UNTIL = {
     '"': re.compile(r'[^"\\$`]+'),
-    "}": re.compile(r"""[^}'"\\$`]+"""),
+    "}": re.compile(r"""(?:[^}'"\\$`<>]++|[<>](?!\())++"""),
     "": re.compile(r"[^\\$`]+"),
 }
 _NAME = re.compile(r"[A-Za-z_]\w*|[0-9@*#?$!-]", re.ASCII)
@@ -75,8 +75,7 @@ class WordReader(ABC):
             if character in "<>":
                 if not text.startswith("(", self.at + 1):
                     return parts
-                self.at += 2
-                parts.append(Substitution(self.substituted_script(), quoted=True, is_file=True))
+                parts.append(self._process())
             elif character != "(":
                 parts += self._special(character, quoted=False)
             elif plain and plain[0].endswith("="):
@@ -86,6 +85,11 @@ class WordReader(ABC):
                 self.at = end
             else:
                 return parts
+
+    def _process(self) -> Substitution:
+        """At `<(` or `>(`."""
+        self.at += 2
+        return Substitution(self.substituted_script(), quoted=True, is_file=True)
 
     def closing(self, opening: int) -> int | None:
         """Just past the parenthesis that closes this one."""
@@ -144,6 +148,11 @@ class WordReader(ABC):
             elif expands_in_quotes and (quoted := _SINGLE_QUOTED.match(self.text, self.at)):
                 parts += self.expandable(quoted[2] or unescape(quoted[1]))  # as in "${a:-'$(b)'}"
                 self.at = quoted.end()
+            elif character in "<>" and expands_in_quotes:
+                parts.append(character)
+                self.at += 1
+            elif character in "<>":
+                parts.append(self._process())
             else:
                 parts += self._special(character, quoted=closer != "}")
 
