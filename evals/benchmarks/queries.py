@@ -22,5 +22,8 @@ def measure(bench: Bench) -> Iterator[Figure]:
     yield Figure("usage, 200 MB", small.box.seconds("usage"), "s")
     yield Figure("audit log, 2 GB", large.box.seconds("audit", "log"), "s")
     yield Figure(
-        "audit grep for words, 2 GB", large.box.seconds("audit", "grep", _WORDS, runs=1), "s", note="one run"
+        "audit grep for words, 2 GB",
+        large.box.seconds("audit", "grep", _WORDS, runs=3),
+        "s",
+        note="of three runs",
     )
