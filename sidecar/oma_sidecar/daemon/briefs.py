@@ -6,11 +6,12 @@ from pathlib import Path
 import anyio
 
 from oma_sidecar.context.brief_file import refresh
+from oma_sidecar.daemon.beat import until_beat
 from oma_sidecar.daemon.supervisor import Health
 from oma_sidecar.files import stamp_of
 from oma_sidecar.home import Home
 
-_POLL_SECONDS, _OLDEST_SECONDS = 1, 60  # with no new record, "4 min ago" still ages
+_OLDEST_SECONDS = 60  # with no new record, "4 min ago" still ages
 
 
 async def keep_fresh(home: Home, health: Health) -> None:
@@ -20,4 +21,4 @@ async def keep_fresh(home: Home, health: Health) -> None:
         if state != seen and home.briefs.exists():
             seen = state
             health.advance(await anyio.to_thread.run_sync(refresh, home))
-        await anyio.sleep(_POLL_SECONDS)
+        await anyio.sleep(until_beat())

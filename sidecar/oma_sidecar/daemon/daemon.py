@@ -20,6 +20,7 @@ from filelock import FileLock, Timeout
 from oma_adapters.locations import variables_of
 from oma_sidecar import __version__
 from oma_sidecar.config import describe_host
+from oma_sidecar.daemon.beat import until_beat
 from oma_sidecar.daemon.briefs import keep_fresh
 from oma_sidecar.daemon.core import Core, Message, Report
 from oma_sidecar.daemon.server import Server
@@ -97,14 +98,14 @@ class Daemon:
     async def _stop_if_homeless(self) -> None:
         """With its files deleted, nothing could find this process to stop it, or keep a second one out."""
         while self._has_home():
-            await anyio.sleep(1)
+            await anyio.sleep(until_beat())
         self.stopping.set()
 
     async def _tidy_after_imports(self) -> None:
         """Give back the memory that a large import or scan used."""
         backfill, watcher, tidied_at = self.core.backfill, self.tasks["watcher"][1], 0
         while True:
-            await anyio.sleep(2)
+            await anyio.sleep(until_beat(2))
             done = backfill.health.done + watcher.done
             if (self._has_worked or done - tidied_at >= _LARGE_IMPORT) and not backfill.is_busy:
                 tidied_at, self._has_worked = done, False
@@ -123,7 +124,7 @@ class Daemon:
             await self._catch_up()
             # The fallback spools without telling us.
             while not (committed.is_set() or spool.waiting(self.home)):
-                with anyio.move_on_after(1):
+                with anyio.move_on_after(until_beat()):
                     await committed.wait()
             await anyio.sleep(_JOURNAL_LAG_SECONDS)
 

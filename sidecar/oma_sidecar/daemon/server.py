@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, suppress
 
 import anyio
 
+from oma_sidecar.daemon.beat import until_beat
 from oma_sidecar.daemon.core import Core, Message, Report
 from oma_sidecar.daemon.listening import listening
 from oma_sidecar.daemon.supervisor import Health
@@ -46,7 +47,7 @@ class Server:
                 while stamp_of(self.home.socket) == bound:
                     if self.home.policy.exists():  # so that a good version is kept before any hook needs it
                         await anyio.to_thread.run_sync(self.handler.enforcer.guard.file.get)
-                    await anyio.sleep(1)
+                    await anyio.sleep(until_beat())
                 raise Failure("the socket file was removed or replaced")
         finally:
             for connection in self._connections:

@@ -18,6 +18,7 @@ from watchfiles import Change, awatch
 from oma_adapters.protocol import Host, Place
 from oma_sidecar.config import config_file, describe_host
 from oma_sidecar.daemon.backfill import Backfill
+from oma_sidecar.daemon.beat import until_beat
 from oma_sidecar.daemon.supervisor import Health
 from oma_sidecar.daemon.writer import Writer
 from oma_sidecar.files import inode_of
@@ -79,7 +80,7 @@ class Watcher:
                 due, self._new_folders = self._new_folders, set()
                 await self._scan(due)
             watched = places
-            await anyio.sleep(_TICK_SECONDS)
+            await anyio.sleep(until_beat(_TICK_SECONDS))
 
     def _ticks_between_scans(self) -> float:
         """The more files, the more seldom: 0.2% of a core, or 2% when rescans are all there is."""
