@@ -4,9 +4,11 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from oma_adapters import ADAPTERS, HOOKED
+from oma_adapters import ADAPTERS, HOOKED, claude
 from oma_adapters.decoding import MAX_BYTES
+from oma_adapters.records import Batch, Call, Sighting, Usage
 from tests import samples
 from tests.machine import as_bytes
 from tests.pipeline import Pipeline, hook_payloads, transcripts
@@ -139,8 +141,21 @@ def test_no_value_of_the_wrong_kind_stops_a_file(tmp_path_factory, agent, data):
     with Pipeline(tmp_path_factory.mktemp("oma")) as pipeline:
         pipeline.read(agent, path)
         pipeline.write_journal()
+        pipeline.records()  # raises if one cannot be read back
         cursor, error = pipeline.ask(lambda db: db.execute("SELECT cursor, error FROM sources").fetchone())
     assert (json.loads(cursor)["offset"], error) == (path.stat().st_size, None)
+
+
+@pytest.mark.parametrize("wrong", [{"cwd": {}}, {"ts": 1.5}, {"tool": Call(exit_code=True)}])
+def test_a_wrong_type_that_an_adapter_lets_through_is_counted(pipeline, machine, monkeypatch, wrong):
+    good = Sighting("claude", "transcript", "prompt.user", "good", 1, "s", text="kept")
+    both = [good, replace(good, key="bad", **wrong)]
+    monkeypatch.setattr(claude, "read", lambda *_: [Batch(list(both), [Usage("claude", "u", 1, "s", {})])])
+    monkeypatch.setattr(claude, "decode_hook", lambda _: list(both))
+    pipeline.read("claude", machine.write("s.jsonl", "{}"))
+    pipeline.hook("claude", {})
+    assert pipeline.texts(None) == ["kept"]
+    assert sorted(trouble.skipped for trouble in pipeline.troubles()) == [1, 2]
 
 
 @pytest.mark.parametrize("agent", HOOKED)

@@ -88,7 +88,7 @@ def completed(event: dict[str, Any], state: State) -> list[Sighting]:
         call = call_of("Bash", call_id, {"command": command, **({"shell": "pwsh"} if powershell else {})})
         scene.cwd = unquote(item["cwd"].removeprefix("file://")) if string(item, "cwd") else scene.cwd
         result.output = text_of(item.get("aggregated_output"))
-        result.exit_code = item["exit_code"] if isinstance(item.get("exit_code"), int) else None
+        result.exit_code = item["exit_code"] if type(item.get("exit_code")) is int else None
         result_weight = -1 if result.exit_code is None else 1  # it never ran, and the other line says why
     elif item["type"] == "FileChange":
         call = call_of("apply_patch", call_id, {"changes": item.get("changes")})

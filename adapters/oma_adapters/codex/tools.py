@@ -78,7 +78,7 @@ def result_of(call_id: str | None, response: Any) -> Call:
             output, exit_code = body, int(found[1])
         elif "Process running" in header:
             return Call(call_id=call_id, status="unknown", output=body)
-    if isinstance(exit_code, int):
+    if type(exit_code) is int:
         return Call(
             call_id=call_id, status="error" if exit_code else "ok", output=output, exit_code=exit_code
         )

@@ -93,7 +93,7 @@ def _header(header: dict[str, Any], state: State, batch: Batch) -> None:
     scene = state.scene
     state.own_id = scene.session_id = str(header["sessionId"])
     scene.set_time(millis(header.get("startTime")))
-    scene.cwd = scene.cwd or next(iter(header.get("directories") or []), None)
+    scene.cwd = scene.cwd or next((f for f in header.get("directories") or [] if isinstance(f, str)), None)
     # A subagent's chat that was moved no longer shows its parent, so it ranks behind one that does.
     scene.origin, scene.position = "0" if state.parent_id else "1", -1
     if state.parent_id and header.get("kind") != "main":

@@ -39,7 +39,7 @@ def subject(call: Call) -> Subject:
 
 def finish(call: Call, output: str, metadata: Any) -> Call:
     exit_code = field(metadata, "exit")
-    call.exit_code = exit_code if isinstance(exit_code, int) else None
+    call.exit_code = exit_code if type(exit_code) is int else None
     call.status, call.output = "error" if call.exit_code else "ok", output
     return call
 

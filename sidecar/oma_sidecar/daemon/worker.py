@@ -19,6 +19,7 @@ import msgspec
 from oma_adapters import READERS
 from oma_adapters.decoding import BadInput
 from oma_adapters.records import SESSION_START
+from oma_adapters.well_typed import skip_ill_typed
 from oma_sidecar.config import Config, config_file, describe_host
 from oma_sidecar.errors import Failure
 from oma_sidecar.home import Home
@@ -76,6 +77,7 @@ def read_source(
         if stamp and not source.path.is_file():  # opening a pipe would wait for ever
             raise BadInput("not a plain file")
         for batch in READERS[source.reader].read(source.path, request.cursor, describe_host(home, config)):
+            skip_ill_typed(batch)
             now = time.monotonic()
             if deadline:
                 yield parcel
@@ -106,8 +108,12 @@ def _prefetching(requests: list[Request]) -> Iterator[Request]:
     """Old transcripts are seldom in memory, so the disk fetches a later one while this one is parsed."""
     for request, later in zip_longest(requests, requests[_PREFETCH_DISTANCE:]):
         if sys.platform == "linux" and later and not later.cursor:
-            with suppress(OSError), open(os.open(later.path, os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as file:
-                os.posix_fadvise(file.fileno(), 0, _PREFETCH_BYTES, os.POSIX_FADV_WILLNEED)
+            with suppress(OSError):
+                descriptor = os.open(later.path, os.O_RDONLY | os.O_NONBLOCK)
+                try:
+                    os.posix_fadvise(descriptor, 0, _PREFETCH_BYTES, os.POSIX_FADV_WILLNEED)
+                finally:
+                    os.close(descriptor)
         yield request
 
 

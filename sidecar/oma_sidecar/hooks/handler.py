@@ -11,6 +11,7 @@ from oma_adapters.decoding import TOO_LARGE, BadInput
 from oma_adapters.lines import describe
 from oma_adapters.protocol import Delivery
 from oma_adapters.records import BEFORE, Sighting
+from oma_adapters.well_typed import WRONG_TYPE, is_well_typed
 from oma_sidecar.config import config_file
 from oma_sidecar.home import Home
 from oma_sidecar.hooks.briefing import context_for
@@ -76,6 +77,8 @@ class Handler:
                 )
             if seen and seen.session_id == CHECK_SESSION:
                 return Outcome(Parcel(), outcome.reply or b"{}")
+            if not all(map(is_well_typed, sightings)):
+                sightings, outcome.problem = list(filter(is_well_typed, sightings)), WRONG_TYPE
             outcome.parcel.sightings = door.admit(sightings)
             if "context" in features and not outcome.problem and not (seen and seen.event == BEFORE):
                 outcome.reply = context_for(self.home, door, header.agent, delivery, seen)
