@@ -61,3 +61,12 @@ async def test_a_reader_only_puts_off_the_cut(store):
         reader.execute("BEGIN").execute("SELECT count(*) FROM filler")
         assert await shorten(store, is_importing=False) > 500_000
     assert await shorten(store, is_importing=False) == 0
+
+
+async def test_a_copy_beside_the_writer_lets_the_log_start_over(store):
+    sizes = []
+    for _ in range(3):
+        await write(store, 200)
+        sizes.append(await shorten(store, is_importing=False))
+        await store.wal.finish_copying()
+    assert 200_000 < sizes[0] == sizes[-1]

@@ -58,10 +58,15 @@ class Wal:
             await asyncio.to_thread(self._copying.join)
 
     def _copy(self) -> None:
+        """Before SQLite 3.51.3, a log that starts over as a copy begins can corrupt the database
+        (sqlite.org/wal.html#the_wal_reset_bug). An open read blocks one of the two."""
+        uri = f"{self._database.as_uri()}?mode=rw"
         with (
             suppress(sqlite3.Error),
-            closing(sqlite3.connect(f"{self._database.as_uri()}?mode=rw", uri=True)) as db,
+            closing(sqlite3.connect(uri, uri=True)) as db,
+            closing(sqlite3.connect(uri, uri=True)) as reader,
         ):
+            reader.execute("BEGIN").execute("SELECT 1 FROM sqlite_master").fetchall()
             db.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
