@@ -6,17 +6,22 @@ import sqlite3
 from contextlib import closing
 from urllib.parse import quote
 
+import anyio
 import pytest
 from filelock import FileLock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oma_sidecar.daemon.writer import Writer
 from oma_sidecar.home import Home
+from oma_sidecar.hooks.frames import Header
+from oma_sidecar.hooks.handler import Handler
 from oma_sidecar.privacy.redaction import redact
 from oma_sidecar.privacy.scrubbed import MARK, remember, remover
 from oma_sidecar.store.erasing import erase
-from oma_sidecar.store.scrub import scrub
+from oma_sidecar.store.scrub import files_holding, scrub
 from tests import samples
+from tests.machine import as_bytes
 from tests.pipeline import Pipeline
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 4
@@ -156,6 +161,23 @@ def test_any_value_is_known_again(tmp_path_factory, value, around):
 )
 def test_a_value_that_cannot_be_scrubbed_is_refused(machine, stdin, message):
     assert message in machine.run("audit", "scrub", stdin=stdin, expect=2).stderr
+
+
+def test_a_value_given_as_an_argument_is_not_repeated(machine):
+    said = machine.run("audit", "scrub", "hunter2hunter2", expect=2).stderr
+    assert "pipe it in" in said and "hunter2" not in said
+
+
+async def test_a_hook_that_a_scrub_overtakes_is_stored_without_the_value(tmp_path):
+    writer = Writer(home := Home(tmp_path).create())
+    payload = as_bytes(samples.hook("echo hunter2hunter2"))
+    parcel = Handler(home).handle(Header("hook", "claude", "1800000000000-1", 0), payload).parcel
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(writer.run)
+        await writer.submit(lambda store: erase(store, lambda db, home: scrub(db, home, "hunter2hunter2")))
+        assert await writer.commit(parcel, urgent=True) == 1
+        tasks.cancel_scope.cancel()
+    assert not files_holding(home, "hunter2hunter2")
 
 
 def test_it_says_where_the_value_remains(machine):

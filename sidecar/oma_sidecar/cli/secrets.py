@@ -1,7 +1,7 @@
 """audit secrets and audit scrub."""
 
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -70,11 +70,18 @@ def _where(place: "Place") -> str:
     return f"{place.agent} {place.session_id[:13]} {short_path(place.project or '')}, in {what}"
 
 
-def scrub(as_json: Json = False) -> None:
+def scrub(
+    misplaced: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    as_json: Json = False,
+) -> None:
     """Remove a value from everything recorded, and keep it out. Type it when asked, or pipe it in."""
     from oma_sidecar.daemon.client import perform
     from oma_sidecar.store.scrub import files_holding
 
+    if misplaced:  # typer's own error would print the secret
+        raise typer.BadParameter(
+            "give no argument: type the value when asked, or pipe it in. Your shell's history may have it."
+        )
     value, home = _read_value(), Home.from_environment()
     result = perform(home, {"op": "scrub", "value": value})
     left = files_holding(home, value)

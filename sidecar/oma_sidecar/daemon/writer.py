@@ -46,8 +46,10 @@ class Writer:
         return done
 
     async def commit(self, parcel: Parcel, urgent: bool = False) -> int:
+        """A hook's parcel is urgent. Unlike an import's, it may be overtaken by a scrub."""
+        commit = spool.commit_late if urgent else Store.commit
         try:
-            return await self.submit(lambda store: store.commit(parcel), urgent)
+            return await self.submit(lambda store: commit(store, parcel), urgent)
         except (sqlite3.Error, OSError):
             if urgent:  # a full disk has no room in the spool either
                 self._held += parcel.sightings
