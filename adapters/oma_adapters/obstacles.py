@@ -43,12 +43,16 @@ def commands_in(path: Path, event: str, shim: Path) -> list[str]:
 
 def _claude(host: Host, shim: Path, project: Path | None) -> Iterator[Obstacle]:
     files = [claude.config_folder(host) / "settings.json"]
+    if _plain_json(files[0]) is None:
+        yield Obstacle(
+            f"it ignores {files[0]}, hooks and all, because that is not plain JSON.", "Take out its comments."
+        )
     if project:
         files += [project / ".claude/settings.json", project / ".claude/settings.local.json"]
     managed = [Path(folder, "managed-settings.json") for folder in _CLAUDE_MANAGED]
-    if path := _last_to_say(True, files + managed, _json, "disableAllHooks"):
+    if path := _last_to_say(True, files + managed, _plain_json, "disableAllHooks"):
         yield Obstacle(f"`disableAllHooks` in {path} turns its hooks off.", "Remove that setting.")
-    if path := _last_to_say(True, managed, _json, "allowManagedHooksOnly"):
+    if path := _last_to_say(True, managed, _plain_json, "allowManagedHooksOnly"):
         yield Obstacle(
             f"`allowManagedHooksOnly` in {path} turns users' hooks off.",
             "Ask your administrator to allow them.",
@@ -169,6 +173,10 @@ def _json(path: Path) -> Any:
     return _parsed(
         path, lambda text: json.loads(_STRING_OR_COMMENT.sub(lambda m: m[1] or "", text.lstrip("\ufeff")))
     )
+
+
+def _plain_json(path: Path) -> Any:
+    return _parsed(path, lambda text: json.loads(text.lstrip("\ufeff")))
 
 
 def _toml(path: Path) -> Any:

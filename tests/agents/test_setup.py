@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.agents.drivers import Claude, Codex, Gemini, OpenCode
@@ -18,3 +20,14 @@ def test_setup_guards_the_agent_and_after_uninstall_it_works_as_before(agent, ma
     agent.run(append, "All done.")
     assert secrets.exists() and not machine.oma_home.exists()
     assert "Nothing needs to change" in machine.run("uninstall").stdout
+
+
+@pytest.mark.parametrize("agent", [Claude], indirect=True)
+@pytest.mark.parametrize(("start", "is_guarded"), [("\ufeff", True), ("// mine\n", False)])
+def test_doctor_knows_which_settings_claude_reads(agent, machine, start, is_guarded):
+    machine.write(".claude/settings.json", start + "{}")
+    machine.run("setup", "--agents", "claude", "--no-login", "--yes")
+    states = json.loads(machine.run("doctor", "--json", expect=None).stdout)["agents"]
+    assert (next(s["state"] for s in states if s["agent"] == "claude") == "guarded") == is_guarded
+    agent.run(agent.shell("echo A=1 >> .env"), "All done.")
+    assert (agent.project / ".env").exists() != is_guarded

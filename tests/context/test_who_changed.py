@@ -45,6 +45,8 @@ def test_a_blocked_write_failed(shop, machine):
     machine.run("policy", "install", "--agents", "codex")
     shop.session("codex", "a").tries("echo A=1 >> .env")
     assert [(c.label, c.status) for c in shop.history(".env").changes] == [("failed", "denied")]
+    assert "[denied] echo" in machine.run("audit", "who-changed", shop.folder / ".env").stdout
+    assert "[blocked: " in machine.run("audit", "grep", "A=1").stdout
 
 
 def test_it_says_when_the_file_has_changed_since(shop, machine):

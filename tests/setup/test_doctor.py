@@ -131,6 +131,7 @@ def test_every_variable_that_moves_an_agents_files_is_passed_to_the_service(mach
     [
         ("claude", "shop/.claude/settings.local.json", '\ufeff{"disableAllHooks": true}', True),
         ("claude", "shop/.claude/settings.json", '{"disableAllHooks": false}', False),
+        ("claude", "shop/.claude/settings.json", '{"disableAllHooks": true} // ignored', False),
         ("claude", "shop/.claude/settings.json", "[" * 100_000, False),
         ("gemini", ".gemini/settings.json", '{"a": "//", /* " */ "hooksConfig": {"enabled": false}}', True),
         ("gemini", ".gemini/settings.json", '{// "hooksConfig": {"enabled": false}\r\n}', False),
@@ -158,6 +159,14 @@ def test_settings_that_turn_hooks_off(machine, host, agent, file, text, is_off):
     machine.write(file, text)
     found = obstacles(agent, host, home.shim, machine.home / "shop")
     assert any(not obstacle.is_trust for obstacle in found) == is_off
+
+
+@pytest.mark.parametrize("file", [".claude/settings.json", ".claude.json"])
+def test_a_syntax_error_is_named_as_the_cause_of_missing_entries(machine, file):
+    machine.run("setup", "--agents", "claude", "--no-login", "--yes")
+    path = machine.home / file
+    path.write_text("\n\nx" + path.read_text())
+    assert f"{path}:3: expected a value" in problems(doctor(machine), "claude")
 
 
 def test_on_a_new_machine_it_names_the_fix_and_writes_nothing(machine):

@@ -140,6 +140,38 @@ def test_one_agents_broken_file_is_kept_and_holds_up_no_other(machine):
     assert broken.read_text() == '{"model": ' and not (machine.home / ".gemini").exists()
 
 
+def test_a_change_that_cannot_be_made_fails_the_dry_run_and_the_checks(machine):
+    machine.write(".codex/config.toml", 'mcp_servers = { a = { command = "a" } }\n')
+    setup = ("setup", "--agents", "codex", "--no-login")
+    assert "written inline" in machine.run(*setup, "--dry-run", expect=1).stderr
+    said = machine.run(*setup, "--yes", expect=1).stdout
+    assert "FAILED: lacks the MCP server" in said and "until you trust them" in said
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"), [("{ // mine\n}", "comments"), ('{"disableAllHooks": true}', "Remove")]
+)
+def test_hooks_that_the_agent_will_not_run_are_not_called_ok(machine, text, fix):
+    machine.write(".claude/settings.json", text)
+    said = machine.run("setup", "--agents", "claude", "--no-login", "--yes").stdout
+    assert "NOT YET" in said and fix in said.partition("Left for you")[2]
+
+
+def test_an_uninstall_that_fails_undoes_the_rest_and_the_next_leaves_nothing(machine):
+    settings = machine.write(".claude/settings.json", '{"a":1}')
+    for folder in (".gemini", ".config/opencode"):
+        (machine.home / folder).mkdir(parents=True)
+    before = tree(machine)
+    machine.run("setup", *ALL, "--no-login", "--yes")
+    good = settings.read_text()
+    settings.write_text(good + "x")
+    machine.run("uninstall", "--purge", "--yes", expect=1)
+    assert not (machine.home / ".claude.json").exists()
+    settings.write_text(good)
+    machine.run("uninstall", "--purge", "--yes")
+    assert tree(machine) == before
+
+
 @on_linux
 def test_a_path_that_no_settings_file_could_name_is_refused_before_any_change(machine):
     machine.env["OMA_HOME"] = str(machine.home / "caf\udce9")

@@ -74,10 +74,12 @@ def who_changed(file: str, limit: Limit = 20, as_json: Json = False) -> None:
         return
     if remark := history.remark(local_time):
         print(paint(one_line(remark.replace(history.path, short_path(history.path))), "yellow"))
-    rows = [
-        [local_time(c.ts), c.agent, c.session_id[:13], c.label, one_line(c.command or c.tool)[:40], c.prompt]
-        for c in history.changes
-    ]
+    rows = []
+    for change in history.changes:
+        how = "[denied] " * (change.status == "denied") + one_line(change.command or change.tool)[:40]
+        rows.append(
+            [local_time(change.ts), change.agent, change.session_id[:13], change.label, how, change.prompt]
+        )
     if rows:
         print_table(["when", "agent", "session", "label", "how", "prompt"], rows)
     if history.more:

@@ -33,6 +33,7 @@ def group(help: str) -> typer.Typer:
     return typer.Typer(
         cls=PlainGroup,
         help=help,
+        context_settings={"help_option_names": ["-h", "--help"]},
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,

@@ -32,7 +32,7 @@ def explain(
 ) -> None:
     """Show the actions found in a command, the rules that match, and the verdict."""
     from oma_adapters.decoding import valid_text
-    from oma_sidecar.policy.guard import Guard
+    from oma_sidecar.policy.guard import Guard, trouble_with
     from oma_sidecar.policy.trials import made_up_call
     from oma_sidecar.projects import locate
 
@@ -42,8 +42,9 @@ def explain(
     )
     bench = guard.bench(folder)._replace(lists_every_match=True)
     report = _explanation(bench.judge_subject(call, subject))
-    for error in filter(None, (file.error for file in guard.files_for(locate(folder)))):
-        complain(error)
+    for file in guard.files_for(locate(folder)):
+        if file.error:
+            complain(trouble_with(file))
     if as_json:
         print_json(report)
         return

@@ -17,7 +17,9 @@ def prune(
         str, typer.Option("--before", "--older-than", metavar="TIME", help="Such as 90d or 2026-07-03.")
     ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask, on a terminal.")] = False,
+    yes: Annotated[
+        bool, typer.Option("-y", "--yes", help="Do not ask first. It asks only on a terminal.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Delete old records for good, from the store and the JSONL log. Usage is kept."""

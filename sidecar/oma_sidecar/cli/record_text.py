@@ -16,7 +16,8 @@ def print_line(record: Record, excerpt: str | None = None) -> None:
     # Codex's and OpenCode's ids start with the time, so fewer characters would not tell sessions apart.
     session, project = one_line(record.session_id)[:13], one_line(os.path.basename(record.project or ""))
     room = room_after(72)
-    words = fit(one_line((excerpt or _words(record))[: 8 * room]), room).rstrip()
+    words = _mark(record) + (excerpt or _words(record))
+    words = fit(one_line(words[: 8 * room]), room).rstrip()
     print(
         paint(local_time(record.ts), "dim") + ("~" if record.ts_inferred else " "),
         paint(fit(one_line(record.agent), 8), "bold"),
@@ -29,7 +30,7 @@ def print_line(record: Record, excerpt: str | None = None) -> None:
 
 def print_in_full(record: Record) -> None:
     label, colour = _label(record)
-    lines = harmless(_words(record)).strip().split("\n")
+    lines = harmless(_mark(record) + _words(record)).strip().split("\n")
     if record.event == AFTER and len(lines) > _LINES_OF_OUTPUT:
         lines[_LINES_OF_OUTPUT:] = [f"[… {len(lines) - _LINES_OF_OUTPUT:,} more lines: see --json]"]
     time = local_time(record.ts)[11:] + ("~" if record.ts_inferred else " ")
@@ -47,9 +48,13 @@ def _label(record: Record) -> tuple[str, str | None]:
     return _LABELS.get(record.event, (one_line(record.kind or record.event.removeprefix("session.")), "dim"))
 
 
+def _mark(record: Record) -> str:
+    return verdict_mark(record.tool) if record.tool and record.event != AFTER else ""
+
+
 def _words(record: Record) -> str:
     if not record.tool:
         return record.text or ""
     if record.event == AFTER:
         return record.tool.output or ""
-    return verdict_mark(record.tool) + what_it_did(record.agent, record.tool)
+    return what_it_did(record.agent, record.tool)

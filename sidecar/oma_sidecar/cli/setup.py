@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from oma_sidecar.install.plans import Change
 
 Yes = Annotated[bool, typer.Option("-y", "--yes", help="Do not ask first.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changes, and make none.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="List the changes, and make none.")]
 
 _PROJECTS_SHOWN = 15
 _PIPE_SECONDS = 5
@@ -67,7 +67,7 @@ def setup(
     choices.save(home, choices.Choices(root, left_out, no_login, created))
     hooked = [name for name in names if name in HOOKED]
     is_done &= _try_everything(home, host, hooked)
-    _print_what_is_left(home, hooked, here, no_login, is_done)
+    _print_what_is_left(home, host, hooked, here, no_login, is_done)
     if not is_done:
         raise typer.Exit(1)
 
@@ -80,6 +80,8 @@ def uninstall(
     yes: Yes = False,
 ) -> None:
     """Undo `setup`: agents' files are as they were, and the daemon is stopped. The records stay."""
+    from msgspec.structs import replace
+
     from oma_sidecar.config import describe_host
     from oma_sidecar.install import choices, removal
     from oma_sidecar.install.plans import Change, folders_we_made, uninstall_changes
@@ -94,6 +96,8 @@ def uninstall(
     if not _agreed(shown, dry_run, yes, default=False):
         return
     if not _make(changes):
+        if home.root.is_dir():  # the parts that went took their notes of these folders with them
+            choices.save(home, replace(choices.load(home), created=created))
         raise Failure(f"the rest is undone, and {where} is kept. Mend the above, then run this again.")
     removal.remove_programs(home)
     others = removal.purge(home) if purge or not has_home else []  # undoing needs a home for its lock
@@ -159,7 +163,11 @@ def _agreed(changes: "list[Change]", dry_run: bool, yes: bool, default: bool) ->
         return not dry_run
     _print_section("Changes", ((change.subject, _described(change)) for change in changes))
     if dry_run:
-        print("This was a dry run: nothing was changed.")
+        print("This was a dry run: nothing was changed.", flush=True)
+        if doomed := [change for change in changes if change.foreseen_failure]:
+            for change in doomed:
+                complain(f"{change.subject}: {change.foreseen_failure}")
+            raise typer.Exit(1)
         return False
     if not yes:
         print(f"Go ahead? [{'Y/n' if default else 'y/N'}] ", end="", flush=True)
@@ -204,27 +212,35 @@ def _make(changes: "list[Change]") -> bool:
 
 def _try_everything(home: Home, host: "Host", names: list[str]) -> bool:
     from oma_adapters import HOOKED
+    from oma_adapters.obstacles import obstacles
     from oma_sidecar.daemon.lifecycle import running_pid
-    from oma_sidecar.install.hooks import entries_in_place
+    from oma_sidecar.install.hooks import entries_in_place, is_in_place
     from oma_sidecar.install.trial import fault_in_hook, fault_in_mcp_server
 
     checks = []
     for name in names:
         fault = fault_in_hook(home, host, name) if entries_in_place(home, host, name) else "has no hooks."
-        checks.append((HOOKED[name].TITLE, fault, "its hook was run, and answered"))
+        fault = fault or (None if is_in_place(home, host, name, "mcp") else "lacks the MCP server.")
+        outcome = "ok: its hook was run, and answered"
+        if not fault and obstacles(name, host, home.shim, Path(working_folder())):
+            outcome = "NOT YET: its hook was run, but the agent will skip it. See below."
+        checks.append((HOOKED[name].TITLE, fault, outcome))
     if names:
-        checks.append(("MCP server", fault_in_mcp_server(home, host), "it was started, and answered"))
+        checks.append(("MCP server", fault_in_mcp_server(home, host), "ok: it was started, and answered"))
     pid = running_pid(home)
-    checks.append(("Daemon", None if pid else "not running.", f"running (pid {pid})"))
-    rows = [(part, f"FAILED: {fault}" if fault else f"ok: {success}") for part, fault, success in checks]
+    checks.append(("Daemon", None if pid else "not running.", f"ok: running (pid {pid})"))
+    rows = [(part, f"FAILED: {fault}" if fault else outcome) for part, fault, outcome in checks]
     _print_section("Checks", rows)
     return not any(fault for _, fault, _ in checks)
 
 
-def _print_what_is_left(home: Home, names: list[str], here: list[str], no_login: bool, is_done: bool) -> None:
+def _print_what_is_left(
+    home: Home, host: "Host", names: list[str], here: list[str], no_login: bool, is_done: bool
+) -> None:
     from oma_adapters import FILE_BRIEFED, HOOKED
+    from oma_sidecar.install.hooks import entries_in_place
     from oma_sidecar.install.service import Service
-    from oma_sidecar.query.agents import AWAITING_TRUST, agent_states
+    from oma_sidecar.query.agents import agent_states
 
     print("Setup is done." if is_done else "Setup is not done: mend what failed above, then run it again.")
     print("  oma audit log -f   watch your agents work\n  oma ui             browse it all")
@@ -232,7 +248,7 @@ def _print_what_is_left(home: Home, names: list[str], here: list[str], no_login:
     left, notes = [], ["Restart any agent that is open now: it reads its hooks when it starts."] * bool(names)
     with suppress(Failure), reading() as db:
         for found in agent_states(home, db, Path(working_folder())):
-            if found.agent in names and (is_done or found.state == AWAITING_TRUST):
+            if found.agent in names and (is_done or entries_in_place(home, host, found.agent)):
                 left += [(finding.subject, finding.problem, finding.fix) for finding in found.findings]
             if found.agent in FILE_BRIEFED and found.path and not found.features:
                 notes += [

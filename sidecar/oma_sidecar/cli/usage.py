@@ -79,3 +79,5 @@ def _print_report(dimensions: list[str], rows: list[dict[str, Any]], total: dict
         [*dimensions, *(name.replace("_", " ") for name in _TOKENS), "cost", ""], body, right=["cost"]
     )
     print("\nCost is API-equivalent: list prices, not what a subscription charged.")
+    if total["unpriced_tokens"]:
+        print("Some models have no known price. A newer genai-prices package may have them.")

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -25,14 +25,22 @@ def is_in_place(step: Step, shim: Path) -> bool:
     return False
 
 
+def why_not(steps: Iterable[Step], shim: Path) -> str | None:
+    """What keeps a step from being applied, found without writing."""
+    try:
+        for step in steps:
+            if not is_in_place(step, shim):
+                _with_step(_read(step.path), step, shim)
+    except Failure as error:
+        return str(error)
+    return None
+
+
 def apply(step: Step, shim: Path, earlier: Edit | None) -> Edit:
     old, edit = _read(step.path), edit_for(step, earlier)
     if is_in_place(step, shim):
         return edit
-    with _parsing(step.path):
-        new, inserted = _add(old or "", step, shim)
-        if not _has(new, step, shim):
-            raise ValueError("its layout is not one that can be edited safely")
+    new, inserted = _with_step(old, step, shim)
     # With something of ours there already, no cut gives a file that is free of it.
     is_cut_enough = inserted and shim.name not in (old or "")
     edit.digest, edit.inserted = digest(new) if is_cut_enough else "", inserted[::-1]
@@ -70,6 +78,16 @@ def edit_for(step: Step, earlier: Edit | None = None) -> Edit:
     elif isinstance(step, YamlItem):
         edit.item = step.key, step.item
     return edit
+
+
+def _with_step(old: str | None, step: Step, shim: Path) -> tuple[str, list[jsonc.Span]]:
+    if old is not None:
+        _require_writable(step.path)
+    with _parsing(step.path):
+        new, inserted = _add(old or "", step, shim)
+        if not _has(new, step, shim):
+            raise ValueError("its layout is not one that can be edited safely")
+    return new, inserted
 
 
 def _has(text: str, step: Step, shim: Path) -> bool:
@@ -150,12 +168,17 @@ def _replace(path: Path, old: str | None, new: str) -> None:
     target = Path(os.path.realpath(path))  # a link into a dotfiles repository stays a link
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        if old is not None and not os.access(target, os.W_OK):
-            raise Failure(f"{path} is read-only. Make it writable, then run this again.")
+        if old is not None:
+            _require_writable(path)
         mode = 0o600 if old is None else stat.S_IMODE(target.stat().st_mode)
         write_atomically(target, new.encode(), mode, durable=True, last_check=lambda: _check(path, old))
     except OSError as error:
         raise Failure(f"cannot write {path}: {error.strerror}. Fix that, then run this again.") from None
+
+
+def _require_writable(path: Path) -> None:
+    if not os.access(path, os.W_OK):
+        raise Failure(f"{path} is read-only. Make it writable, then run this again.")
 
 
 def _check(path: Path, expected: str | None) -> None:

@@ -10,6 +10,7 @@ from oma_adapters import ADAPTERS, HOOKED
 from oma_adapters.protocol import Host, Member
 from oma_sidecar.daemon.client import ask
 from oma_sidecar.daemon.lifecycle import running_pid
+from oma_sidecar.errors import Failure
 from oma_sidecar.home import Home
 from oma_sidecar.install import choices, edits, trial, upkeep
 from oma_sidecar.install.first_policy import has_policy, write_first_policy
@@ -28,6 +29,7 @@ class Change(NamedTuple):
     action: str
     paths: list[Path]
     make: Callable[[], object]
+    foreseen_failure: str | None = None
 
 
 def setup_changes(home: Home, host: Host, agents: list[str], at_login: bool) -> Iterator[Change]:
@@ -87,15 +89,16 @@ def folders_we_made(home: Home) -> list[str]:
 def _agent_changes(home: Home, host: Host, agent: str, is_moving: bool) -> Iterator[Change]:
     title, has = ADAPTERS[agent].TITLE, features_of(home, agent)
     for features, name in _PARTS.items():
-        paths = [step.path for step in steps_for(home, host, agent, features[0])]
+        steps = steps_for(home, host, agent, features[0])
+        paths, failure = [step.path for step in steps], edits.why_not(steps, home.shim)
         (ledger := ledger_of(home, agent, features[0])).get()
         turn_all_on = partial(_turn_on, home, host, agent, features)
         if not set(features) <= set(has):
-            yield Change(title, f"add {name}", paths, turn_all_on)
+            yield Change(title, f"add {name}", paths, turn_all_on, failure)
         elif is_moving:
             continue
         elif ledger.error or not is_in_place(home, host, agent, features[0]):
-            yield Change(title, f"repair {name}", paths, turn_all_on)
+            yield Change(title, f"repair {name}", paths, turn_all_on, failure)
         elif features == _HOOKS and trial.is_spoilt_by_an_edit(home, host, agent):
             rewrite = partial(_write_anew, home, host, agent, features)
             yield Change(title, "replace our hooks, which were edited and do not work", paths, rewrite)
@@ -126,8 +129,15 @@ def _turn_on(home: Home, host: Host, agent: str, features: Sequence[str]) -> Non
 
 
 def _turn_off(home: Home, host: Host, agent: str, features: Sequence[str]) -> None:
+    """One broken file does not keep our entries in the agent's others."""
+    failures = []
     for feature in dict.fromkeys(features):
-        turn_off(home, host, agent, feature)
+        try:
+            turn_off(home, host, agent, feature)
+        except Failure as error:
+            failures.append(str(error))
+    if failures:
+        raise Failure(" ".join(dict.fromkeys(failures)))
 
 
 def _write_anew(home: Home, host: Host, agent: str, features: Sequence[str]) -> None:

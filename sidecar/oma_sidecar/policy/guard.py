@@ -52,6 +52,11 @@ def policy_file(home: Home) -> LastGood[Policy]:
     return LastGood(home.policy, home.run / "policy.last-good.yaml", parse_policy)
 
 
+def trouble_with(file: LastGood[Policy]) -> str:
+    """For a file that has an error."""
+    return f"{file.error} {'Its last good version is' if file.get() else 'None of its rules are'} in force."
+
+
 class Guard:
     def __init__(self, home: Home) -> None:
         self.home, self.user_home = home, str(Path.home())

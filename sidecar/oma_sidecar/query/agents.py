@@ -13,8 +13,8 @@ from oma_adapters.protocol import Host
 from oma_sidecar.config import config_file, describe_host
 from oma_sidecar.errors import Failure
 from oma_sidecar.home import Home
-from oma_sidecar.install import choices, detection
-from oma_sidecar.install.hooks import entries_in_place, features_of, is_in_place
+from oma_sidecar.install import choices, detection, edits
+from oma_sidecar.install.hooks import entries_in_place, features_of, is_in_place, steps_for
 from oma_sidecar.install.ledger import Installed, ledger_file
 from oma_sidecar.policy.guard import policy_file
 from oma_sidecar.query import health
@@ -78,10 +78,20 @@ def agent_states(home: Home, db: sqlite3.Connection, project: Path | None = None
             _check_entries(found, installed, home, host, project)
             _check_gap(found, installed, db)
         elif is_here and name not in left_out:
-            found.add("it has no hooks, so its calls are not guarded.", choices.setup_again(home, [name]))
+            problem, fix = "it has no hooks, so its calls are not guarded.", choices.setup_again(home, [name])
+            found.add(*_with_cause(problem, fix, steps_for(home, host, name, "audit"), home))
         if "mcp" in found.features and not is_in_place(home, host, name, "mcp"):
-            found.add("our MCP server is gone from its settings.", _install_again("mcp", name))
+            problem, fix = "our MCP server is gone from its settings.", _install_again("mcp", name)
+            found.add(*_with_cause(problem, fix, steps_for(home, host, name, "mcp"), home))
     return states
+
+
+def _with_cause(problem: str, fix: str, steps: list[edits.Step], home: Home) -> tuple[str, str]:
+    """Where the agent's file is at fault, installing again would only fail."""
+    if not (failure := edits.why_not(steps, home.shim)):
+        return problem, fix
+    cause = failure.rpartition(". ")[0]  # its last sentence is advice for another command
+    return f"our entries cannot be read or added: {cause}.", f"Correct that file first. {fix}"
 
 
 def _install_again(feature: str, agent: str) -> str:
@@ -105,7 +115,7 @@ def _check_entries(
         found.add(problem, fix, NO_HOOKS)
     else:
         problem = f"its hook entries are gone from {found.config}, or are out of date."
-        found.add(problem, fix, NO_HOOKS)
+        found.add(*_with_cause(problem, fix, steps_for(home, host, found.agent, "audit"), home), NO_HOOKS)
 
 
 def _check_gap(found: AgentState, installed: Installed, db: sqlite3.Connection) -> None:
@@ -117,7 +127,8 @@ def _check_gap(found: AgentState, installed: Installed, db: sqlite3.Connection) 
     since_last_hook = health.calls_without_hook(db, found.agent, hooked + 1 if hooked else installed.since)
     if gap := max(since_last_hook, health.calls_without_hook(db, found.agent, recently)):
         fix = (
-            "Restart its sessions that are older than the hooks, and look for a flag or a project setting "
-            "that turns hooks off. This clears a day after the last such call, once a hook has fired."
+            "Restart its sessions that are older than the hooks, and look for a flag, a project setting "
+            "or an invalid setting that turns hooks off. This clears a day after the last such call, "
+            "once a hook has fired."
         )
         found.add(f"gap: {gap:,} of its calls fired no hook.", fix, NO_HOOKS if since_last_hook else None)

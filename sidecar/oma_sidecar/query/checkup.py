@@ -22,7 +22,7 @@ from oma_sidecar.install.hooks import entries_in_place
 from oma_sidecar.install.ledger import ledger_file, settings_ledger_file
 from oma_sidecar.install.service import Service
 from oma_sidecar.install.trial import fault_in_hook, fault_in_mcp_server
-from oma_sidecar.policy.guard import Guard
+from oma_sidecar.policy.guard import Guard, trouble_with
 from oma_sidecar.projects import locate
 from oma_sidecar.query import health
 from oma_sidecar.query.agents import NO_HOOKS, AgentState, Finding, agent_states
@@ -168,11 +168,10 @@ class Checkup:
     def _policy(self, agents: list[AgentState]) -> dict[str, Any]:
         files = Guard(self.home).files_for(self.location)
         policies = [file.get() for file in files]
-        for file, policy in zip(files, policies, strict=True):
+        for file in files:
             if file.error:
-                in_force = "Its last good version is" if policy else "None of its rules are"
                 fix = "Correct the file; `oma-sidecar policy test` checks it."
-                self._add("policy", f"{file.error} {in_force} in force.", fix)
+                self._add("policy", trouble_with(file), fix)
         if not (policies[0] or files[0].error) and any("policy" in agent.features for agent in agents):
             fix = "Run `oma-sidecar policy init --preset balanced`."
             self._add("policy", f"{self.home.policy} is gone, so none of your rules are in force.", fix)

@@ -7,7 +7,7 @@ from oma_sidecar.config import describe_host
 from oma_sidecar.home import Home
 from oma_sidecar.install.hooks import entries_in_place
 from oma_sidecar.install.ledger import ledger_file
-from oma_sidecar.policy.guard import Guard
+from oma_sidecar.policy.guard import Guard, trouble_with
 from oma_sidecar.policy.trials import failing_examples
 from oma_sidecar.projects import locate
 from oma_sidecar.query import health, records
@@ -40,11 +40,7 @@ def policy_status(home: Home, db: sqlite3.Connection, cwd: str, limit: int) -> d
             )
     return {
         "files": [str(file.path) for file in files if file.get()],
-        "errors": [
-            f"{file.error} {'Its last good version is' if file.get() else 'None of its rules are'} in force."
-            for file in files
-            if file.error
-        ],
+        "errors": [trouble_with(file) for file in files if file.error],
         "warnings": warnings,
         "rules": [rule.summary() for rule in bench.rules],
         "self_protection": bench.protection is not None,
