@@ -71,7 +71,7 @@ def _where(place: "Place") -> str:
 
 
 def scrub(
-    misplaced: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    misplaced: Annotated[str | None, typer.Argument(hidden=True, metavar="< FILE")] = None,
     as_json: Json = False,
 ) -> None:
     """Remove a value from everything recorded, and keep it out. Type it when asked, or pipe it in."""
