@@ -2,8 +2,9 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from statistics import mean
 
 from benchmarks.bench import Bench, Imported, import_afresh
 from benchmarks.figures import Figure
@@ -45,12 +46,17 @@ def measure(bench: Bench) -> Iterator[Figure | str]:
         box.run("policy", "init", "--preset", "balanced")
         judged = import_afresh(box, small.history)
     yield Figure("  with a policy to judge each call", rate * run.seconds / judged.seconds, "MB/s")
-    yield from _compared("2 GB", bench.large, rate)
+    yield from _compared("2 GB", lambda: bench.large, small)
     with sandbox() as box:
-        yield from _compared("one file of 1 GB", bench.imported(box, 1000, in_one_file=True), rate)
+        yield from _compared("one file of 1 GB", lambda: bench.imported(box, 1000, in_one_file=True), small)
 
 
-def _compared(label: str, imported: Imported, small_rate: float) -> Iterator[Figure]:
+def _compared(label: str, import_large: Callable[[], Imported], small: Imported) -> Iterator[Figure]:
+    """Against small imports just before and after, since a machine's speed drifts over minutes."""
+    before = import_afresh(small.box, small.history)
+    imported = import_large()
+    after = import_afresh(small.box, small.history)
+    small_rate = small.history.size / 1e6 / mean([before.seconds, after.seconds])
     rate = imported.history.size / 1e6 / imported.run.seconds
     yield Figure(label, rate, "MB/s", note=_described(imported.run))
     yield Figure("  against the rate at 200 MB", rate / small_rate, "times", at_least=_SAME_RATE)
